@@ -1,0 +1,100 @@
+//! Reads whole arrays, of a dataset or of [`Tensors`].
+
+use ndarray::{Array, Dimension, IxDyn};
+
+use super::options::DEFAULT_BUDGET;
+use crate::element::{Element, Samples, Values, into_array, shape_for};
+use crate::error::{At, Result, ensure, error};
+use crate::field::DType;
+use crate::format::{Arrangement, Entry, Place, Strided};
+use crate::tensors::Tensors;
+use crate::view::Plan;
+
+/// The only field of `plan` for every sample, and its shape at `rank`.
+pub(super) fn read_all(plan: &Plan, dtype: DType, rank: Option<usize>) -> Result<(Values, IxDyn)> {
+    let (field, origin) = (&plan.fields()[0], plan.origin(0));
+    if !field.is_sequence() {
+        shape_for(field, plan.len(), None, rank).at(origin)?;
+    }
+    let samples = read_samples(&plan.cast(&field.name, dtype)?)?;
+    let shape = shape_for(field, plan.len(), samples.lengths.as_deref(), rank).at(origin)?;
+    Ok((samples.pad(field.width(), plan.zero_limit()).at(origin)?, shape))
+}
+
+fn read_samples(plan: &Plan) -> Result<Samples> {
+    let field = &plan.fields()[0];
+    let mut all =
+        Samples { lengths: field.is_sequence().then(Vec::new), ..Values::new(field.dtype).into() };
+    let mut expected = if field.is_sequence() { 0 } else { plan.len() * field.width() };
+    let append = |mut fields: Vec<Samples>, _: &[usize]| {
+        // Not before the first read, which is where a compressed file's claim is checked.
+        all.values.reserve(std::mem::take(&mut expected))?;
+        all.append(fields.remove(0))
+    };
+    plan.scan(0..plan.len(), append).at(plan.origin(0))?;
+    Ok(all)
+}
+
+/// A plan whose samples, end to end, are the values of an array. They are as small as its order
+/// allows, so that reading it takes little memory whatever its shape.
+pub(super) fn in_pieces(mut entry: Entry) -> Result<Plan> {
+    let is_row_major =
+        matches!(entry.place, Place::Strided(Strided { arrangement: Arrangement::RowMajor, .. }));
+    if is_row_major {
+        entry.field.shape = vec![entry.field.width()];
+    }
+    Plan::from_entries(&[entry], DEFAULT_BUDGET).map(Plan::shared)
+}
+
+impl Tensors {
+    /// Reads one array and no other, in any type and rank that [`Batch::take`](crate::Batch::take)
+    /// allows. A scalar is of rank 0, or one sample of one value.
+    pub fn array<T: Element, D: Dimension>(&self, name: &str) -> Result<Array<T, D>> {
+        let (values, shape) = self.values(name, T::DTYPE, D::NDIM)?;
+        into_array(values, &shape)
+    }
+
+    /// Reads a one-dimensional array of `u8` as UTF-8.
+    pub fn text(&self, name: &str) -> Result<String> {
+        let read = || {
+            let field = self.entry(name)?.field;
+            let is_text =
+                field.dtype == DType::U8 && field.shape.len() == 1 && !field.is_sequence();
+            ensure!(is_text, Mismatch, "found {field}, expected text, which is u8 of rank 1");
+            let (Values::U8(bytes), _) = self.values(name, DType::U8, None)? else {
+                unreachable!("asked for u8")
+            };
+            String::from_utf8(bytes)
+                .map_err(|cause| error!(Conversion, "field {name:?} is no UTF-8 text: {cause}"))
+        };
+        read().at(self.path())
+    }
+
+    /// Reads every array and checks every checksum, in bounded memory, stopping at the first
+    /// fault. `progress` gets the number of arrays done so far.
+    pub fn verify(&self, mut progress: impl FnMut(usize)) -> Result<()> {
+        self.check()?;
+        for (done, entry) in self.entries().enumerate() {
+            let plan = in_pieces(entry)?;
+            plan.scan(0..plan.len(), |_, _| Ok(()))?;
+            progress(done + 1);
+        }
+        Ok(())
+    }
+
+    fn values(&self, name: &str, dtype: DType, rank: Option<usize>) -> Result<(Values, IxDyn)> {
+        let entry = self.entry(name)?;
+        let Some((len, field)) = entry.field.of_samples() else {
+            let shape = match rank {
+                None | Some(0) => IxDyn(&[]),
+                _ => shape_for(&entry.field, 1, None, rank).at(self.path())?,
+            };
+            return Ok((read_all(&in_pieces(entry)?, dtype, None)?.0, shape));
+        };
+        if field.width() == 0 && !field.is_sequence() {
+            // Any number of rows can hold nothing.
+            return Ok((Values::new(dtype), shape_for(&field, len, None, rank).at(self.path())?));
+        }
+        read_all(&Plan::from_entries(&[entry], DEFAULT_BUDGET)?.shared(), dtype, rank)
+    }
+}

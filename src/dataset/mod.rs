@@ -1,0 +1,154 @@
+//! The front door: finding files and splits, the user's methods, and saving.
+
+mod arrays;
+mod find;
+mod holdout;
+mod info;
+mod options;
+mod save;
+mod statistics;
+mod views;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use ndarray::{Array, ArrayBase, Data, Dimension};
+
+use crate::batches::{Batch, Batches};
+use crate::element::{Element, into_array};
+use crate::error::Result;
+use crate::field::Field;
+use crate::format::UNNAMED;
+use crate::source::ChunkSource;
+use crate::tensors::Tensors;
+use crate::view::Plan;
+use info::Provenance;
+
+pub use info::Info;
+pub use options::OpenOptions;
+pub use save::SaveOptions;
+pub use statistics::Statistics;
+
+/// A number of samples with the same named fields, in files or in memory.
+///
+/// Data that fits the [memory budget](OpenOptions::memory) is read once, at first use, and kept as
+/// it is stored. Anything larger streams. Clones and views share the data; views are lazy, compose,
+/// and work at any size.
+///
+/// ```
+/// use ndbatch::Dataset;
+/// use ndbatch::ndarray::{Array1, Array4};
+///
+/// let test = Dataset::options().split("test").open("data/mnist")?;
+/// let test = test.normalize("images", 0.0, 255.0)?.reshape("images", &[1, 28, 28])?;
+/// for batch in test.batches(1000).sequential() {
+///     let (images, labels): (Array4<f32>, Array1<usize>) = batch?.take_pair()?;
+///     assert_eq!(images.dim(), (1000, 1, 28, 28));
+/// }
+/// # Ok::<(), ndbatch::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Dataset {
+    plan: Arc<Plan>,
+    provenance: Arc<Provenance>,
+}
+
+impl Dataset {
+    /// Opens a file or a folder, going by content, and reads only headers. Where there are splits
+    /// this is `train`; [`options`](Self::options) chooses another.
+    ///
+    /// A folder may hold an MNIST-style pair, CIFAR's binary files, a file for each field, or
+    /// shards: files whose names differ only in a number. A field named `y`, `label(s)` or
+    /// `target(s)` goes last. If a choice is left, the error lists what is there.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::options().open(path)
+    }
+
+    /// Opens with a choice of split, fields, dense layout or memory budget.
+    pub fn options() -> OpenOptions {
+        OpenOptions::default()
+    }
+
+    /// The fields `data` and `labels`, from arrays with a row for each sample. Owned arrays in
+    /// standard layout are not copied.
+    pub fn from_arrays<X, Y, DX, DY>(
+        data: ArrayBase<impl Data<Elem = X>, DX>,
+        labels: ArrayBase<impl Data<Elem = Y>, DY>,
+    ) -> Result<Self>
+    where
+        X: Element,
+        Y: Element,
+        DX: Dimension,
+        DY: Dimension,
+    {
+        Self::from_tensors(Tensors::new().with(UNNAMED, data).with("labels", labels))
+    }
+
+    /// A field for each array. They must have the same first axis, which counts the samples.
+    pub fn from_tensors(tensors: Tensors) -> Result<Self> {
+        Self::options().from_tensors(tensors)
+    }
+
+    /// Data in a format of your own, within the default budget.
+    pub fn from_source(source: impl ChunkSource) -> Result<Self> {
+        Self::options().from_source(source)
+    }
+
+    /// The number of samples.
+    pub fn len(&self) -> usize {
+        self.plan.len()
+    }
+
+    /// Whether there are no samples.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The fields, each with the shape of one sample.
+    pub fn fields(&self) -> &[Field] {
+        self.plan.fields()
+    }
+
+    /// Iterates over one epoch in a random order, `size` samples at a time. The last batch may be
+    /// shorter. [`Batches`] has the settings.
+    pub fn batches(&self, size: usize) -> Batches {
+        let split = self.provenance.split.filter(|&split| split != "train");
+        Batches::new(Arc::clone(&self.plan), split.unwrap_or(""), size)
+    }
+
+    /// These samples in this order. Past the budget, only they (or their chunks) are read.
+    pub fn get(&self, indices: &[usize]) -> Result<Batch> {
+        Batch::get(&self.plan, indices)
+    }
+
+    /// One field of every sample, in any type and rank that [`Batch::take`] allows. The array is
+    /// not bound by the budget.
+    pub fn array<T: Element, D: Dimension>(&self, name: &str) -> Result<Array<T, D>> {
+        let plan = self.plan.select(&[name])?;
+        let (values, shape) = arrays::read_all(&plan, T::DTYPE, D::NDIM)?;
+        into_array(values, &shape)
+    }
+
+    /// Reads every sample and checks every checksum, in bounded memory, stopping at the first
+    /// fault. `progress` gets the number of samples done so far.
+    pub fn verify(&self, mut progress: impl FnMut(usize)) -> Result<()> {
+        let mut done = 0;
+        self.plan.scan(0..self.len(), |_, indices| {
+            done += indices.len();
+            progress(done);
+            Ok(())
+        })
+    }
+
+    fn view(&self, plan: Result<Plan>) -> Result<Self> {
+        Ok(Self { plan: Arc::new(plan?.checked()?), provenance: Arc::clone(&self.provenance) })
+    }
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fields = Vec::from_iter(self.fields().iter().map(Field::to_string));
+        f.debug_struct("Dataset").field("len", &self.len()).field("fields", &fields).finish()
+    }
+}

@@ -1,0 +1,136 @@
+//! The choices that saving can take.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::{Result, ensure};
+use crate::format::{DenseLayout, Format};
+
+/// How to save; for [`Dataset::save_with`](crate::Dataset::save_with) and
+/// [`Tensors::save_with`](crate::Tensors::save_with). An option that the format has no use for is
+/// an error.
+///
+/// ```
+/// use ndbatch::{Dataset, SaveOptions};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// let test = Dataset::options().split("test").open("data/mnist")?;
+/// let options = SaveOptions::new().shuffle(7).shard_size(4 << 20).metadata("source", "MNIST");
+/// test.save_with(folder.join("digits.safetensors"), options)?; // digits-00001-of-00002.safetensors, ...
+/// assert_eq!(Dataset::open(folder)?.len(), 10_000);
+/// # Ok::<(), ndbatch::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct SaveOptions {
+    pub(super) format: Option<Format>,
+    pub(super) alignment: Option<usize>,
+    pub(super) metadata: BTreeMap<String, String>,
+    pub(super) layout: Option<DenseLayout>,
+    pub(super) chunk_size: Option<u64>,
+    pub(super) deflate: bool,
+    pub(super) shard_size: Option<u64>,
+    pub(super) seed: Option<u64>,
+    pub(super) keep_existing: bool,
+    pub(super) progress: Option<Arc<dyn Fn(usize) -> bool + Send + Sync>>,
+}
+
+impl SaveOptions {
+    /// The format from the name, one file, and the samples in order.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Writes this format whatever the name.
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// tensor_file: starts each array at a multiple of `bytes`. The default is 8.
+    pub fn alignment(self, bytes: usize) -> Self {
+        Self { alignment: Some(bytes), ..self }
+    }
+
+    /// safetensors: adds an entry to `__metadata__`, beside those of the file that was opened.
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
+    }
+
+    /// dense: stores the fields in these types and this order. Fields go by name, and those that
+    /// the layout does not name go in order. A value that does not fit is an error.
+    pub fn layout(self, layout: DenseLayout) -> Self {
+        Self { layout: Some(layout), ..self }
+    }
+
+    /// CBF: ends a chunk before it passes `bytes`. The default is CNTK's 32 MiB; data that is to be
+    /// shuffled past the budget mixes better in chunks of a thousandth of that budget.
+    pub fn chunk_size(self, bytes: u64) -> Self {
+        Self { chunk_size: Some(bytes), ..self }
+    }
+
+    /// npz: deflates each array, as `savez_compressed` does. Such a file cannot stream.
+    pub fn deflate(self) -> Self {
+        Self { deflate: true, ..self }
+    }
+
+    /// Writes `NAME-00001-of-00004.EXT` and so on, each with at most `bytes` of samples (of
+    /// sequences, on average) and at least one sample. They replace an earlier save's shards.
+    /// Opening the folder, or the name that was saved under, gives them as one dataset.
+    pub fn shard_size(self, bytes: u64) -> Self {
+        Self { shard_size: Some(bytes), ..self }
+    }
+
+    /// Writes the samples in the order of `shuffle(seed, 0)`.
+    pub fn shuffle(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Fails, with [`ErrorKind::Exists`](crate::ErrorKind::Exists), sooner than replace any file.
+    pub fn keep_existing(self) -> Self {
+        Self { keep_existing: true, ..self }
+    }
+
+    /// Calls `progress` with the number of samples written so far, or of arrays for `Tensors`.
+    /// If it returns `false`, the save stops with an error and leaves nothing behind.
+    pub fn progress(self, progress: impl Fn(usize) -> bool + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(progress)), ..self }
+    }
+
+    pub(super) fn report(&self, done: usize) -> Result<()> {
+        let goes_on = self.progress.as_ref().is_none_or(|progress| progress(done));
+        ensure!(goes_on, Stopped, "saving was stopped; nothing was written");
+        Ok(())
+    }
+
+    pub(super) fn check(&self, format: Format) -> Result<()> {
+        let options = [
+            (self.alignment.is_some(), "an alignment", Format::TensorFile),
+            (!self.metadata.is_empty(), "metadata", Format::Safetensors),
+            (self.layout.is_some(), "a layout", Format::Dense),
+            (self.chunk_size.is_some(), "a chunk size", Format::Cbf),
+            (self.deflate, "deflating", Format::Npz),
+        ];
+        for (given, option, user) in options {
+            ensure!(
+                !given || format == user,
+                Invalid,
+                "{option} is for {user} files, not {format} files"
+            );
+        }
+        ensure!(
+            self.shard_size != Some(0) && self.chunk_size != Some(0),
+            Invalid,
+            "found a size of 0 bytes, expected at least 1"
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Debug for SaveOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SaveOptions").field("format", &self.format).finish_non_exhaustive()
+    }
+}

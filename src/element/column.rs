@@ -1,0 +1,72 @@
+//! How one field's samples lie in memory before they are converted: one row of bytes each.
+//!
+//! A plain row is just its elements. A sequence's row is a little-endian `u32` count of steps
+//! and then the steps, and a sparse one is a [`SparseRecord`]; both are CBF's records.
+
+use byteorder::{ByteOrder, LittleEndian};
+
+use super::encoding::Encoding;
+use super::sparse::SparseRecord;
+use crate::field::{Field, Form};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Column {
+    pub(crate) encoding: Encoding,
+    /// Elements in a plain sample, or in one step of a sequence.
+    pub(crate) width: usize,
+    pub(crate) form: Form,
+    /// Whether rows are found through a list of their starts, because they differ in length or
+    /// overlap. Otherwise they follow each other.
+    pub(crate) listed: bool,
+}
+
+impl Column {
+    pub(crate) fn new(field: &Field, encoding: Encoding) -> Self {
+        Self { encoding, width: field.width(), form: field.form, listed: field.is_sequence() }
+    }
+
+    /// The column of a field that is held in its own type.
+    pub(crate) fn native(field: &Field) -> Self {
+        Self::new(field, Encoding::native(field.dtype))
+    }
+
+    /// The column whose rows are `parts` equal parts of each of this plain one's.
+    pub(crate) fn split(self, parts: usize) -> Self {
+        Self { width: self.width / parts.max(1), listed: self.listed && parts == 1, ..self }
+    }
+
+    /// Bytes in a plain sample, or in one step of a dense sequence.
+    pub(crate) fn bytes(&self) -> usize {
+        self.width * self.encoding.size()
+    }
+
+    /// The fewest bytes that a row takes.
+    pub(crate) fn shortest_row(&self) -> usize {
+        match self.form {
+            Form::Plain => self.bytes(),
+            Form::Sequence => 4,
+            Form::Sparse => 8,
+        }
+    }
+
+    /// The memory that a sample takes at the least, with its entry in the list of starts.
+    pub(crate) fn least_memory(&self) -> u64 {
+        self.shortest_row() as u64 + if self.listed { 8 } else { 0 }
+    }
+
+    /// The row that `bytes` begin with.
+    #[inline]
+    pub(crate) fn row<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        let len = match self.form {
+            Form::Plain => self.bytes(),
+            Form::Sequence => 4 + Self::steps(bytes) * self.bytes(),
+            Form::Sparse => SparseRecord::size(bytes, self.encoding.size()) as usize,
+        };
+        &bytes[..len]
+    }
+
+    /// The number of steps in a sequence's row.
+    pub(crate) fn steps(row: &[u8]) -> usize {
+        LittleEndian::read_u32(row) as usize
+    }
+}

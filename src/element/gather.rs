@@ -1,0 +1,218 @@
+//! Chooses the kernel for a stored encoding and a wanted type.
+
+use byteorder::{BigEndian, ByteOrder, LittleEndian};
+
+use super::affine::Affine;
+use super::encoding::{Encoding, Stored};
+use super::kernel::{self, Isa};
+use super::scalar::Scalar;
+use super::values::{Values, with_values};
+use crate::error::{Error, error};
+use crate::field::DType;
+
+/// Why values could not be produced.
+pub(crate) enum Misfit {
+    /// The element at `position` of `len` is unacceptable; `why` starts with its value.
+    Value {
+        position: usize,
+        len: usize,
+        why: String,
+    },
+    Other(Error),
+}
+
+impl From<Error> for Misfit {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl Misfit {
+    /// The error for users. `sample` tells the sample from the position and the element count.
+    pub(crate) fn explain(self, field: &str, sample: impl FnOnce(usize, usize) -> usize) -> Error {
+        match self {
+            Self::Value { position, len, why } => {
+                let sample = sample(position, len);
+                error!(Conversion, "field {field:?}, sample {sample}: the value {why}")
+            }
+            Self::Other(error) => error.within(format_args!("field {field:?}")),
+        }
+    }
+}
+
+/// Appends the elements of `rows` to `out`, in its type. With an `affine` that type is `f32`.
+pub(crate) fn gather(
+    encoding: Encoding,
+    rows: &[&[u8]],
+    affine: Option<&Affine>,
+    out: &mut Values,
+) -> Result<(), Misfit> {
+    gather_with(Isa::best(), encoding, rows, affine, out)
+}
+
+/// The same values in another type.
+pub(crate) fn convert(values: &Values, dtype: DType) -> Result<Values, Misfit> {
+    let mut out = Values::new(dtype);
+    gather(Encoding::native(values.dtype()), &[values.bytes()], None, &mut out)?;
+    Ok(out)
+}
+
+fn gather_with(
+    isa: Isa,
+    encoding: Encoding,
+    rows: &[&[u8]],
+    affine: Option<&Affine>,
+    out: &mut Values,
+) -> Result<(), Misfit> {
+    let len = rows.iter().map(|row| row.len()).sum::<usize>() / encoding.size();
+    out.reserve(len)?;
+    let (dtype, swapped) = (encoding.dtype(), encoding.is_swapped());
+    // An empty vector of the stored type, for the generic functions to infer that type from.
+    let stored = Values::new(dtype);
+    match (encoding.stored, out) {
+        (_, out) if out.dtype() == dtype && affine.is_none() => decode(isa, encoding, rows, out),
+        (Stored::Plain(DType::F16), Values::F32(out)) if !swapped => {
+            kernel::widen_f16(isa, rows, affine, out);
+        }
+        (Stored::Plain(_), Values::F32(out)) => {
+            with_values!(&stored, like => widen(like, isa, swapped, rows, affine, out));
+        }
+        (Stored::Plain(_), out) if !swapped => {
+            let target = out.dtype();
+            let misfit = with_values!(&stored, like => {
+                with_values!(&mut *out, out => first_misfit(like, rows, out))
+            });
+            if let Some((position, value)) = misfit {
+                let why = format!("{value} does not fit in {target}; ask for a type that holds it");
+                return Err(Misfit::Value { position, len, why });
+            }
+        }
+        // Rare pairs take two passes, through the type that the encoding stands for.
+        (_, out) => {
+            let mut decoded = stored;
+            gather_with(isa, encoding, rows, None, &mut decoded)?;
+            return gather_with(isa, Encoding::native(dtype), &[decoded.bytes()], affine, out);
+        }
+    }
+    Ok(())
+}
+
+/// Appends the elements in the type that the encoding stands for, which `out` has.
+fn decode(isa: Isa, encoding: Encoding, rows: &[&[u8]], out: &mut Values) {
+    let uint = |bytes: &[u8]| match encoding.big_endian {
+        true => BigEndian::read_uint(bytes, bytes.len()),
+        false => LittleEndian::read_uint(bytes, bytes.len()),
+    };
+    match (encoding.stored, out) {
+        (Stored::Float8(kind), Values::F32(out)) => {
+            let table = kind.table();
+            kernel::copy(isa, rows, 1, out, |byte| table[usize::from(byte[0])]);
+        }
+        (Stored::Uint(_), Values::U32(out)) => {
+            kernel::copy(isa, rows, 3, out, |it| uint(it) as u32)
+        }
+        (Stored::Uint(size), Values::U64(out)) => kernel::copy(isa, rows, size, out, uint),
+        (_, out) if encoding.is_swapped() => {
+            with_values!(out, out => copy::<_, true>(isa, rows, out))
+        }
+        (_, out) => with_values!(out, out => copy::<_, false>(isa, rows, out)),
+    }
+}
+
+#[inline(never)]
+fn copy<T: Scalar, const SWAP: bool>(isa: Isa, rows: &[&[u8]], out: &mut Vec<T>) {
+    kernel::copy(isa, rows, T::SIZE, out, T::read::<SWAP>);
+}
+
+#[inline(never)]
+fn widen<S: Scalar>(
+    _like: &[S],
+    isa: Isa,
+    swapped: bool,
+    rows: &[&[u8]],
+    affine: Option<&Affine>,
+    out: &mut Vec<f32>,
+) {
+    match swapped && S::SIZE > 1 {
+        true => kernel::widen::<S, true>(isa, rows, affine, out),
+        false => kernel::widen::<S, false>(isa, rows, affine, out),
+    }
+}
+
+/// Converts, and only if that fails looks for the value at fault.
+#[inline(never)]
+fn first_misfit<S: Scalar, T: Scalar>(
+    _like: &[S],
+    rows: &[&[u8]],
+    out: &mut Vec<T>,
+) -> Option<(usize, String)> {
+    if kernel::convert::<S, T>(rows, out) {
+        return None;
+    }
+    let values = rows.iter().flat_map(|row| row.chunks_exact(S::SIZE)).map(S::read::<false>);
+    (values.enumerate())
+        .find(|(_, value)| T::from_number(value.number()).is_none())
+        .map(|(position, value)| (position, value.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::Xoshiro256PlusPlus;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    fn run(isa: Isa, from: Encoding, rows: &[&[u8]], affine: Option<&Affine>, to: DType) -> Values {
+        let mut out = Values::new(to);
+        assert!(gather_with(isa, from, rows, affine, &mut out).is_ok());
+        out
+    }
+
+    /// Random bytes cover NaNs and subnormals; the widths cover every length of tail.
+    #[test]
+    fn vector_kernels_give_the_bits_of_portable_ones_and_of_single_elements() {
+        let mut bytes = vec![0; 8 * 1024];
+        Xoshiro256PlusPlus::seed_from_u64(1).fill_bytes(&mut bytes);
+        let (means, deviations) = ([0.5, -3.0, 90.0], [0.25, 7.0, 61.0]);
+        let plain = DType::ALL.map(Stored::Plain);
+        for stored in plain.into_iter().chain([3, 5, 6, 7].map(Stored::Uint)) {
+            for (big_endian, run_len) in
+                [false, true].into_iter().flat_map(|big| (0..70).map(move |len| (big, len)))
+            {
+                let (from, width) = (Encoding::new(stored, big_endian), 3 * run_len);
+                let rows = [901, 0, 77, 3002].map(|at| &bytes[at..at + width * from.size()]);
+                let singles: Vec<&[u8]> =
+                    rows.iter().flat_map(|row| row.chunks(from.size())).collect();
+                for to in [from.dtype(), DType::F32] {
+                    let best = run(Isa::best(), from, &rows, None, to);
+                    assert_eq!(best.bytes(), run(Isa::PORTABLE, from, &rows, None, to).bytes());
+                    assert_eq!(best.bytes(), run(Isa::PORTABLE, from, &singles, None, to).bytes());
+                }
+                let Values::F32(wide) = run(Isa::PORTABLE, from, &singles, None, DType::F32) else {
+                    unreachable!()
+                };
+                let expected =
+                    Values::F32(Vec::from_iter(wide.iter().enumerate().map(|(at, x)| {
+                        let channel = at / run_len % 3;
+                        (x - means[channel]) * (1.0 / deviations[channel])
+                    })));
+                let affine = Affine::new(&means, &deviations, run_len);
+                for isa in [Isa::best(), Isa::PORTABLE] {
+                    let found = run(isa, from, &rows, Some(&affine), DType::F32);
+                    assert_eq!(found.bytes(), expected.bytes(), "{from:?}, width {width}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_f16_widens_as_the_half_crate_has_it() {
+        let halves = Values::U16((0..=u16::MAX).collect());
+        let wide = (0..=u16::MAX).map(|bits| half::f16::from_bits(bits).to_f32());
+        let expected = Values::F32(wide.collect());
+        for isa in [Isa::best(), Isa::PORTABLE] {
+            let found = run(isa, Encoding::native(DType::F16), &[halves.bytes()], None, DType::F32);
+            assert_eq!(found.bytes(), expected.bytes());
+        }
+    }
+}

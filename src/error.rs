@@ -1,0 +1,223 @@
+//! The one error type: where it happened, what was found, what was expected and what to do.
+
+use std::any::Any;
+use std::fmt::{self, Display};
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// A result that fails with this crate's [`Error`] unless it says otherwise.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a transform or a [`ChunkSource`](crate::ChunkSource) may fail with.
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Anything that went wrong.
+///
+/// `Display` and `Debug` both give one sentence, so `main` can return it as it is.
+/// [`source`](std::error::Error::source) reaches the error of the operating system, of a transform or
+/// of a [`ChunkSource`](crate::ChunkSource).
+#[derive(Clone)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone)]
+struct Inner {
+    kind: ErrorKind,
+    path: Option<PathBuf>,
+    message: String,
+    hint: Option<&'static str>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+/// What an [`Error`] is about, by what would mend it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The operating system refused: a missing path, a full disk.
+    Io,
+    /// The path holds no dataset: an empty file, a web page, a pickle.
+    NotData,
+    /// The file has no header that we know. If it holds dense records, it needs a layout.
+    NeedsLayout,
+    /// The file breaks its format's rules, is cut short or fails its checksum.
+    Corrupt,
+    /// The file was changed or replaced after it was opened.
+    Changed,
+    /// The format or the element type cannot do this, or a documented limit is passed.
+    Unsupported,
+    /// The path holds several datasets; a more exact path chooses one.
+    Ambiguous,
+    /// The split does not exist, or one has to be chosen.
+    Split,
+    /// The field does not exist, or fields have to be chosen.
+    Field,
+    /// Shapes, ranks, types or counts do not agree.
+    Mismatch,
+    /// A value does not fit the type asked for.
+    Conversion,
+    /// The data can only be read whole, and is larger than the memory budget.
+    Budget,
+    /// An array is too large for memory.
+    TooLarge,
+    /// An argument or a setting is impossible.
+    Invalid,
+    /// Saving would replace a file that was to be kept.
+    Exists,
+    /// The caller stopped a save.
+    Stopped,
+    /// A checkpoint is damaged, or belongs to another run.
+    Checkpoint,
+    /// A [`ChunkSource`](crate::ChunkSource) failed, panicked or contradicted itself.
+    Source,
+    /// A transform failed or panicked.
+    Transform,
+}
+
+/// Builds an [`Error`] of a kind from a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Returns early with such an error unless a condition holds.
+macro_rules! ensure {
+    ($holds:expr, $($error:tt)+) => {
+        match $holds {
+            true => {}
+            false => return Err($crate::error::error!($($error)+)),
+        }
+    };
+}
+
+pub(crate) use {ensure, error};
+
+impl Error {
+    /// What the error is about.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The file or folder at fault, if there is one.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.path.as_deref()
+    }
+
+    /// The sentence without its advice on which method to call, for programs whose own users
+    /// do not write Rust. [`kind`](Self::kind) tells which advice to give in its place.
+    pub fn problem(&self) -> String {
+        match self.path() {
+            Some(path) => format!("{}: {}", path.display(), self.0.message),
+            None => self.0.message.clone(),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
+        Self(Box::new(Inner { kind, path: None, message, hint: None, source: None }))
+    }
+
+    /// The sentence without its path or hint.
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Names the file, unless a more exact one is named already.
+    pub(crate) fn at<'a>(mut self, path: impl Into<Option<&'a Path>>) -> Self {
+        self.0.path = self.0.path.or_else(|| path.into().map(Path::to_owned));
+        self
+    }
+
+    /// Names the part of the file, such as a chunk or an array.
+    pub(crate) fn within(mut self, part: impl Display) -> Self {
+        self.0.message = format!("{part}: {}", self.0.message);
+        self
+    }
+
+    /// Adds advice that speaks of the Rust API.
+    pub(crate) fn hint(mut self, hint: &'static str) -> Self {
+        self.0.hint = Some(hint);
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.problem())?;
+        self.0.hint.map_or(Ok(()), |hint| write!(f, "; {hint}"))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        // Our own errors pass through `Read` adapters wrapped, and come out as they went in.
+        cause.downcast().unwrap_or_else(|cause| {
+            let mut error = error!(Io, "{cause}");
+            error.0.source = Some(Arc::new(cause));
+            error
+        })
+    }
+}
+
+/// Adds the path to the error of a result.
+pub(crate) trait At<T> {
+    fn at<'a>(self, path: impl Into<Option<&'a Path>>) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> At<T> for Result<T, E> {
+    fn at<'a>(self, path: impl Into<Option<&'a Path>>) -> Result<T> {
+        self.map_err(|error| error.into().at(path))
+    }
+}
+
+/// Runs a user's code, so that both its failure and its panic come back as an error of `kind`.
+pub(crate) fn guard<T>(
+    kind: ErrorKind,
+    who: &str,
+    code: impl FnOnce() -> Result<T, BoxError>,
+) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(code)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(cause)) => {
+            let mut error = Error::new(kind, format!("{who} failed: {cause}"));
+            error.0.source = Some(cause.into());
+            Err(error)
+        }
+        Err(panic) => Err(Error::new(kind, format!("{who} panicked: {}", panic_text(&*panic)))),
+    }
+}
+
+fn panic_text(panic: &(dyn Any + Send)) -> &str {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    owned.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+/// Joins choices for a message, cutting a long list short.
+pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(24).map(|item| item.to_string()).collect();
+    match items.count() {
+        _ if shown.is_empty() => "none".to_owned(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The error for a name that is not among `choices`.
+pub(crate) fn unknown_field<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> Error {
+    let choices = list(choices.into_iter().map(|choice| format!("{choice:?}")));
+    error!(Field, "there is no field {name:?}; the fields are {choices}")
+}

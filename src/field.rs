@@ -1,0 +1,197 @@
+//! What a field is: a name, an element type and a shape.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use crate::error::{Error, Result, ensure, error, list};
+
+/// The most axes that an array may have, as in NumPy.
+pub(crate) const MAX_RANK: usize = 64;
+
+/// The element type of a field. It prints and parses as the Rust type's name.
+///
+/// Stored types that Rust lacks appear as the next wider one: 8-bit floats as `F32`,
+/// 3-byte integers as `U32`, and those of 5 to 7 bytes as `U64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant is the Rust type of its name")]
+pub enum DType {
+    Bool,
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F16,
+    BF16,
+    F32,
+    F64,
+}
+
+impl DType {
+    pub(crate) const ALL: [Self; 13] = {
+        use DType::*;
+        [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64]
+    };
+
+    /// Bytes per element.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::U64 | Self::I64 | Self::F64 => 8,
+        }
+    }
+
+    /// Whether this is a floating-point type, to which every value converts.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
+}
+
+impl Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_ascii_lowercase())
+    }
+}
+
+impl FromStr for DType {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        (Self::ALL.into_iter())
+            .find(|dtype| dtype.to_string().eq_ignore_ascii_case(text))
+            .ok_or_else(|| error!(Invalid, "{text:?} is no type; there are {}", list(Self::ALL)))
+    }
+}
+
+/// How the values of one sample are arranged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    /// One array of the field's shape.
+    Plain,
+    /// Any number of steps, each of the field's shape.
+    Sequence,
+    /// A sequence that stores only some values of each step; the rest are zero.
+    Sparse,
+}
+
+/// One named part of every sample, or one array of a file. It prints as `images: u8[28, 28]`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub(crate) name: String,
+    pub(crate) dtype: DType,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) form: Form,
+}
+
+impl Field {
+    /// A field whose samples all have this shape; `[]` is one value per sample.
+    pub fn new(name: impl Into<String>, dtype: DType, shape: impl AsRef<[usize]>) -> Self {
+        Self { name: name.into(), dtype, shape: shape.as_ref().to_vec(), form: Form::Plain }
+    }
+
+    /// A field whose samples are any number of steps, each of this shape.
+    pub fn sequence(name: impl Into<String>, dtype: DType, step: impl AsRef<[usize]>) -> Self {
+        Self { form: Form::Sequence, ..Self::new(name, dtype, step) }
+    }
+
+    /// The name that other methods know the field by.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The field's own type, which can be viewed or taken without a conversion.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// In a dataset, the shape of one sample, or of one step of a sequence.
+    /// [`Tensors`](crate::Tensors) put the number of samples in front of that.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Whether samples differ in length, and are padded with zeros to make a batch.
+    pub fn is_sequence(&self) -> bool {
+        self.form != Form::Plain
+    }
+
+    /// Whether [`Batch::sparse`](crate::Batch::sparse) can give the field as compressed rows.
+    pub fn is_sparse(&self) -> bool {
+        self.form == Form::Sparse
+    }
+
+    /// The number of elements in the shape, which has passed [`check_shape`].
+    pub(crate) fn width(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The length of `axis`, and the consecutive elements that share an index along it.
+    pub(crate) fn channels(&self, axis: usize) -> Result<(usize, usize)> {
+        let (shape, rank) = (&self.shape, self.shape.len());
+        ensure!(
+            axis < rank,
+            Invalid,
+            "axis {axis} is out of range; a sample of shape {shape:?} has 0..{rank}"
+        );
+        Ok((shape[axis], shape[axis + 1..].iter().product()))
+    }
+
+    /// The field of one sample, and the number of samples, of an array. A scalar has neither.
+    pub(crate) fn of_samples(&self) -> Option<(usize, Self)> {
+        let (&len, shape) = self.shape.split_first()?;
+        Some((len, Self { shape: shape.to_vec(), ..self.clone() }))
+    }
+
+    /// The array that `len` samples of this field make.
+    pub(crate) fn times(&self, len: usize) -> Self {
+        Self { shape: [&[len], &self.shape[..]].concat(), ..self.clone() }
+    }
+}
+
+impl Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let form = match self.form {
+            Form::Plain => "",
+            Form::Sequence => "sequence of ",
+            Form::Sparse => "sparse sequence of ",
+        };
+        write!(f, "{}: {form}{}{:?}", self.name, self.dtype, self.shape)
+    }
+}
+
+/// Checks that an array of this shape can exist, and counts its elements.
+///
+/// Axes of 0 count as 1 here, so that any part of an accepted shape, in elements of any type,
+/// can be multiplied out without overflow.
+pub(crate) fn check_shape(shape: &[usize]) -> Result<usize> {
+    let rank = shape.len();
+    ensure!(
+        rank <= MAX_RANK,
+        Unsupported,
+        "a shape of {rank} axes is past the limit of {MAX_RANK}"
+    );
+    let bytes = shape.iter().try_fold(8_usize, |bytes, &axis| bytes.checked_mul(axis.max(1)));
+    let fits = bytes.is_some_and(|bytes| isize::try_from(bytes).is_ok());
+    ensure!(fits, TooLarge, "shape {shape:?} has more elements than can be addressed");
+    Ok(shape.iter().product())
+}
+
+/// Whether a field of this name holds the labels.
+pub(crate) fn is_label(name: &str) -> bool {
+    ["y", "label", "labels", "target", "targets"].iter().any(|it| it.eq_ignore_ascii_case(name))
+}
+
+/// Checks that no name is given twice.
+pub(crate) fn check_distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    for name in names {
+        ensure!(seen.insert(name), Field, "the name {name:?} is there twice; names must differ");
+    }
+    Ok(())
+}

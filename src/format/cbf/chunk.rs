@@ -1,0 +1,115 @@
+//! Walks the records of one chunk, checking each, and copies out those that are wanted.
+
+use std::io::{BufReader, Read};
+use std::ops::Range;
+
+use byteorder::{ByteOrder, LittleEndian};
+
+use super::File;
+use crate::element::{Column, SparseRecord};
+use crate::error::{At, Result, ensure};
+use crate::field::Form;
+use crate::storage::{Block, Reader};
+
+impl File {
+    /// Adds the sequences in `runs`, which count from the chunk's first and ascend, of each of
+    /// `streams` to its block. Streams after the last of these are not read.
+    pub(crate) fn read_chunk(
+        &self,
+        number: usize,
+        runs: &[Range<usize>],
+        streams: &[usize],
+        out: &mut [Block],
+    ) -> Result<()> {
+        self.walk(number, runs, streams, out)
+            .map_err(|error| error.within(format_args!("chunk {number}")))
+            .at(self.storage.path())
+    }
+
+    fn walk(
+        &self,
+        number: usize,
+        runs: &[Range<usize>],
+        streams: &[usize],
+        out: &mut [Block],
+    ) -> Result<()> {
+        let chunk = self.chunks[number];
+        let reader = Reader::new(&self.storage, chunk.offset);
+        let input = BufReader::with_capacity(chunk.bytes.min(1 << 16) as usize, reader);
+        let mut walk = Walk { input, left: chunk.bytes };
+        let mut steps = 0;
+        for _ in 0..chunk.sequences {
+            steps += u64::from(LittleEndian::read_u32(&walk.word()?));
+        }
+        let listed = chunk.steps;
+        ensure!(
+            steps == u64::from(listed),
+            Corrupt,
+            "its lengths add up to {steps}, but numSamples is {listed}"
+        );
+
+        let needed = streams.iter().max().map_or(0, |last| last + 1);
+        for (stream, (field, column)) in self.streams[..needed].iter().enumerate() {
+            let mut block = streams.iter().position(|&it| it == stream).map(|at| &mut out[at]);
+            let mut wanted = runs.iter().cloned().flatten().peekable();
+            for sequence in 0..chunk.sequences as usize {
+                let block = wanted.next_if_eq(&sequence).and(block.as_deref_mut());
+                walk.record(column, block).map_err(|error| {
+                    error.within(format_args!("stream {:?}, sequence {sequence}", field.name))
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Walk {
+    input: BufReader<Reader>,
+    /// Bytes up to the chunk's end.
+    left: u64,
+}
+
+impl Walk {
+    /// Accounts for `bytes` before anything is allocated for them.
+    fn claim(&mut self, bytes: u64) -> Result<usize> {
+        let left = self.left;
+        ensure!(
+            bytes <= left,
+            Corrupt,
+            "runs past the chunk's end: needs {bytes} bytes, found {left}"
+        );
+        self.left -= bytes;
+        Ok(usize::try_from(bytes).unwrap_or(usize::MAX))
+    }
+
+    fn word(&mut self) -> Result<[u8; 4]> {
+        let mut word = [0; 4];
+        self.claim(4)?;
+        self.input.read_exact(&mut word)?;
+        Ok(word)
+    }
+
+    /// Copies the next record to `block`, or with none passes over it.
+    fn record(&mut self, column: &Column, block: Option<&mut Block>) -> Result<()> {
+        let (size, mut head) = (column.encoding.size(), [0; 8]);
+        head[..4].copy_from_slice(&self.word()?);
+        let body = if column.form == Form::Sparse {
+            head[4..].copy_from_slice(&self.word()?);
+            let stored = LittleEndian::read_i32(&head[4..]);
+            ensure!(stored >= 0, Corrupt, "nnz is negative, {stored}");
+            SparseRecord::size(&head, size) - 8
+        } else {
+            (Column::steps(&head) as u64).saturating_mul(column.bytes() as u64)
+        };
+        let (head, body) = (&head[..column.shortest_row()], self.claim(body)?);
+        let Some(block) = block else { return Ok(self.input.seek_relative(body as i64)?) };
+        block.start_row();
+        let row = block.grow(head.len().saturating_add(body))?;
+        row[..head.len()].copy_from_slice(head);
+        self.input.read_exact(&mut row[head.len()..])?;
+        match column.form {
+            Form::Sparse => SparseRecord::new(row, size).check(column.width),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The CNTK Binary Format, version 1: chunks of sequences, then a header that lists them.
+
+mod chunk;
+mod write;
+
+use std::sync::Arc;
+
+use byteorder::{ByteOrder, LittleEndian, ReadBytesExt};
+
+use super::{Entry, Format, Header, Place, check_count, read_header};
+use crate::element::{Column, Encoding};
+use crate::error::{Result, ensure, error};
+use crate::field::{DType, Field, Form, check_distinct, check_shape};
+use crate::storage::Storage;
+
+pub(crate) use write::Chunks;
+
+pub(super) const MAGIC: &[u8] = b"nib_ktnc";
+const VERSION: u32 = 1;
+const FIRST_CHUNK: u64 = 12;
+const TYPES: [(u8, DType); 2] = [(0, DType::F32), (1, DType::F64)];
+
+/// A file whose header has been checked.
+pub(crate) struct File {
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) streams: Vec<(Field, Column)>,
+    pub(crate) chunks: Vec<Chunk>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chunk {
+    pub(crate) offset: u64,
+    pub(crate) bytes: u64,
+    pub(crate) sequences: u32,
+    /// The sum of the sequences' nominal lengths, which nothing is decoded by.
+    pub(crate) steps: u32,
+}
+
+pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
+    let len = storage.len()?;
+    ensure!(len >= 36, Corrupt, "truncated: a CBF file has at least 36 bytes, found {len}");
+    let version = LittleEndian::read_u32(&read_header(&**storage, 8, 4)?);
+    ensure!(version == VERSION, Unsupported, "found CBF version {version}, expected {VERSION}");
+    let start = LittleEndian::read_i64(&read_header(&**storage, len - 8, 8)?);
+    let start = u64::try_from(start)
+        .ok()
+        .filter(|it| (FIRST_CHUNK..=len - 24).contains(it))
+        .ok_or_else(|| {
+            error!(
+                Corrupt,
+                "truncated or damaged: the header's offset is {start}, expected 12 to {}",
+                len - 24
+            )
+        })?;
+    let head = read_header(&**storage, start, 16)?;
+    ensure!(
+        head.starts_with(MAGIC),
+        Corrupt,
+        "truncated or damaged: no CBF magic at the header's offset, {start}"
+    );
+    let [chunks, streams] = [8, 12].map(|at| LittleEndian::read_u32(&head[at..]) as usize);
+    check_count(streams)?;
+
+    let bytes = read_header(&**storage, start + 16, len - 24 - start)?;
+    let mut rest = &bytes[..];
+    let stream =
+        |number| read_stream(&mut rest).map_err(|it| it.within(format_args!("stream {number}")));
+    let streams = (0..streams).map(stream).collect::<Result<Vec<_>>>()?;
+    check_distinct(streams.iter().map(|(field, _)| field.name()))?;
+    let (needed, found) = (16 * chunks as u64, rest.len() as u64);
+    ensure!(
+        needed == found,
+        Corrupt,
+        "a table of {chunks} chunks takes {needed} bytes, found {found} before the file's end"
+    );
+
+    let least = 4 + streams.iter().map(|(_, column)| column.shortest_row() as u64).sum::<u64>();
+    let chunks = read_table(rest, start, least)?;
+    let count = chunks.iter().map(|chunk| chunk.sequences as usize).sum();
+    let file = Arc::new(File { storage: Arc::clone(storage), streams, chunks });
+    let entry = |(number, (field, _)): (usize, &(Field, Column))| {
+        let field = field.times(count);
+        check_shape(&field.shape)?;
+        Ok(Entry { field, place: Place::Stream(Arc::clone(&file), number) })
+    };
+    Ok(Header::new(Format::Cbf, file.streams.iter().enumerate().map(entry).collect::<Result<_>>()?))
+}
+
+fn read_stream(rest: &mut &[u8]) -> Result<(Field, Column)> {
+    let mut describe = || {
+        let storage = rest.read_u8().ok()?;
+        let name_len = rest.read_u32::<LittleEndian>().ok()?;
+        let name = String::from_utf8_lossy(rest.split_off(..name_len as usize)?);
+        Some((storage, name, rest.read_u8().ok()?, rest.read_u32::<LittleEndian>().ok()?))
+    };
+    let (storage, name, code, dim) =
+        describe().ok_or_else(|| error!(Corrupt, "its description runs past the header's end"))?;
+    ensure!(storage <= 1, Corrupt, "found storage {storage}, expected 0 (dense) or 1 (sparse)");
+    ensure!(code <= 1, Corrupt, "found element type {code}, expected 0 (f32) or 1 (f64)");
+    ensure!(
+        storage == 0 || dim < 1 << 31,
+        Corrupt,
+        "found a sparse dim of {dim}, expected under 2^31"
+    );
+    let form = if storage == 0 { Form::Sequence } else { Form::Sparse };
+    let field = Field { form, ..Field::new(name, TYPES[usize::from(code)].1, [dim as usize]) };
+    check_shape(&field.shape)?;
+    let column = Column::new(&field, Encoding::little(field.dtype));
+    Ok((field, column))
+}
+
+/// The chunks, which end at `header`. A sequence takes at least `least` bytes.
+fn read_table(table: &[u8], header: u64, least: u64) -> Result<Vec<Chunk>> {
+    let (mut chunks, mut previous) = (Vec::<Chunk>::new(), FIRST_CHUNK);
+    for (number, entry) in table.chunks_exact(16).enumerate() {
+        let offset = LittleEndian::read_i64(entry);
+        let offset = u64::try_from(offset)
+            .ok()
+            .filter(|it| (previous..=header).contains(it))
+            .ok_or_else(|| {
+                error!(
+                    Corrupt,
+                    "chunk {number}: starts at {offset}, expected {previous} to {header}"
+                )
+            })?;
+        if let Some(last) = chunks.last_mut() {
+            last.bytes = offset - last.offset;
+        }
+        let [sequences, steps] = [8, 12].map(|at| LittleEndian::read_u32(&entry[at..]));
+        chunks.push(Chunk { offset, bytes: header - offset, sequences, steps });
+        previous = offset;
+    }
+    for (number, &Chunk { bytes, sequences, steps, .. }) in chunks.iter().enumerate() {
+        let needed = u64::from(sequences) * least;
+        ensure!(
+            needed <= bytes,
+            Corrupt,
+            "chunk {number}: {sequences} sequences need at least {needed} bytes, found {bytes}"
+        );
+        // No batch ever reads an empty chunk, so its sum is checked here.
+        ensure!(
+            sequences > 0 || steps == 0,
+            Corrupt,
+            "chunk {number}: has no sequences, but numSamples is {steps}"
+        );
+    }
+    Ok(chunks)
+}

@@ -1,0 +1,91 @@
+//! Interleaves fields into records, and writes the layout beside them.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use super::DenseLayout;
+use crate::element::{Encoding, Misfit, Samples, Values, convert, with_values};
+use crate::error::{Result, ensure, list};
+use crate::field::Field;
+use crate::format::Writer;
+use crate::storage::Staged;
+
+pub(crate) struct Records {
+    file: Staged,
+    /// Left out where the file that is there already says the same.
+    sidecar: Option<Staged>,
+    end: u64,
+    layout: DenseLayout,
+    /// For each field of the layout, the one of the dataset that fills it.
+    sources: Vec<usize>,
+}
+
+impl Records {
+    /// `fields` fill the layout's of the same name; the rest pair up in order.
+    pub(crate) fn new(path: &Path, fields: &[Field], layout: DenseLayout) -> Result<Self> {
+        let named = |slot: &Field| fields.iter().position(|field| field.name == slot.name);
+        let is_spare =
+            |at: &usize| layout.fields.iter().all(|(slot, _)| slot.name != fields[*at].name);
+        let mut spare = (0..fields.len()).filter(is_spare);
+        let sources: Vec<usize> = (layout.fields.iter())
+            .filter_map(|(slot, _)| {
+                named(slot)
+                    .or_else(|| spare.next())
+                    .filter(|&at| fields[at].width() == slot.width())
+            })
+            .collect();
+        ensure!(
+            sources.len() == fields.len() && sources.len() == layout.fields.len(),
+            Mismatch,
+            "the layout \"{layout}\" does not have the sizes of the fields {}",
+            list(fields)
+        );
+        let file = Staged::new(path)?;
+        file.file().set_len(layout.skip)?;
+        let (beside, text) = (DenseLayout::path_beside(path), format!("{layout}\n"));
+        let mut sidecar = None;
+        if !(beside.is_file() && std::fs::read(&beside).is_ok_and(|old| old == text.as_bytes())) {
+            sidecar.insert(Staged::new(&beside)?).write_at(0, text.as_bytes())?;
+        }
+        Ok(Self { file, sidecar, end: layout.skip, layout, sources })
+    }
+}
+
+impl Writer for Records {
+    fn write(&mut self, _first: usize, arrays: &[Samples], indices: &[usize]) -> Result<()> {
+        let mut records = vec![0; indices.len() * self.layout.record];
+        let mut offset = 0;
+        for ((slot, encoding), &source) in self.layout.fields.iter().zip(&self.sources) {
+            let bytes = encode(&arrays[source].values, *encoding)
+                .map_err(|misfit| misfit.explain(&slot.name, |at, _| indices[at / slot.width()]))?;
+            let row = slot.width() * encoding.size();
+            for (record, bytes) in
+                records.chunks_mut(self.layout.record).zip(bytes.chunks(row.max(1)))
+            {
+                record[offset..offset + row].copy_from_slice(bytes);
+            }
+            offset += row;
+        }
+        self.file.write_at(self.end, &records)?;
+        self.end += records.len() as u64;
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<Staged>> {
+        Ok([self.file].into_iter().chain(self.sidecar).collect())
+    }
+}
+
+fn encode(values: &Values, encoding: Encoding) -> Result<Vec<u8>, Misfit> {
+    let values = match encoding.dtype() {
+        dtype if dtype == values.dtype() => Cow::Borrowed(values),
+        dtype => Cow::Owned(convert(values, dtype)?),
+    };
+    let mut bytes = Vec::new();
+    encoding.encode(&values, &mut bytes).map_err(|position| {
+        let value = with_values!(&*values, values => values[position].to_string());
+        let why = format!("{value} does not fit in {} bytes; give it more", encoding.size());
+        Misfit::Value { position, len: values.len(), why }
+    })?;
+    Ok(bytes)
+}

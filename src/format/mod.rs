@@ -1,0 +1,233 @@
+//! One module for each format: header in, header out.
+//!
+//! Reading a header yields [`Entry`]s, each checked against the size of the file. Writing one
+//! yields a [`Blueprint`], which says where each array goes.
+
+pub(crate) mod cbf;
+pub(crate) mod dense;
+mod detect;
+pub(crate) mod idx;
+pub(crate) mod index;
+pub(crate) mod npy;
+pub(crate) mod npz;
+pub(crate) mod safetensors;
+pub(crate) mod tensor_file;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::element::Encoding;
+use crate::error::{Error, Result, ensure, error, list};
+use crate::field::{DType, Field, check_shape};
+use crate::storage::{Block, Storage};
+
+pub use dense::DenseLayout;
+
+pub(crate) use detect::{Found, detect, read_dense};
+pub(crate) use writer::{Blueprint, Placed, Writer};
+
+/// The most bytes in a header, as in the safetensors library.
+pub(crate) const MAX_HEADER: u64 = 100_000_000;
+
+/// The most arrays in a file.
+pub(crate) const MAX_ARRAYS: usize = 1_000_000;
+
+/// The name of an array that its file gives no name.
+pub(crate) const UNNAMED: &str = "data";
+
+/// A file format. It prints and parses as the extension that it is saved under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// MNIST's format: one array to a file.
+    Idx,
+    /// Equal records with no header; see [`DenseLayout`].
+    Dense,
+    /// Named tensors behind a JSON header.
+    Safetensors,
+    /// Mitsuba's `tensor_file`.
+    TensorFile,
+    /// One NumPy array.
+    Npy,
+    /// A zip archive of NumPy arrays.
+    Npz,
+    /// The CNTK Binary Format: chunks of sequences.
+    Cbf,
+}
+
+impl Format {
+    const EXTENSIONS: [(Self, &str); 7] = [
+        (Self::Idx, "idx"),
+        (Self::Dense, "dense"),
+        (Self::Safetensors, "safetensors"),
+        (Self::TensorFile, "tensor"),
+        (Self::Npy, "npy"),
+        (Self::Npz, "npz"),
+        (Self::Cbf, "cbf"),
+    ];
+
+    /// The error for an array whose type this format cannot store.
+    fn lacks(self, field: &Field, types: impl IntoIterator<Item = DType>) -> Error {
+        let (Field { name, dtype, .. }, types) = (field, list(types));
+        error!(
+            Unsupported,
+            "field {name:?} is {dtype}, which {self} files lack; cast it to one of {types}"
+        )
+    }
+
+    /// What `codes` call the type of `field`.
+    fn code_of<C: Copy>(self, field: &Field, codes: &[(C, DType)]) -> Result<C> {
+        let known = codes.iter().find(|(_, dtype)| *dtype == field.dtype);
+        known.map(|&(code, _)| code).ok_or_else(|| self.lacks(field, codes.iter().map(|it| it.1)))
+    }
+}
+
+impl Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::EXTENSIONS[*self as usize].1)
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let known = Self::EXTENSIONS.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
+        known.map(|&(format, _)| format).ok_or_else(|| {
+            error!(
+                Invalid,
+                "{text:?} is no format; there are {}",
+                list(Self::EXTENSIONS.map(|it| it.1))
+            )
+        })
+    }
+}
+
+/// What a file holds.
+pub(crate) struct Header {
+    pub(crate) format: Format,
+    pub(crate) entries: Vec<Entry>,
+    /// The name of each array whose type we do not read, and that type.
+    pub(crate) skipped: Vec<(String, String)>,
+    pub(crate) metadata: BTreeMap<String, String>,
+}
+
+impl Header {
+    fn new(format: Format, entries: Vec<Entry>) -> Self {
+        Self { format, entries, skipped: Vec::new(), metadata: BTreeMap::new() }
+    }
+}
+
+/// One array, and where its bytes are.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    /// With the shape of the whole array.
+    pub(crate) field: Field,
+    pub(crate) place: Place,
+}
+
+#[derive(Clone)]
+pub(crate) enum Place {
+    Strided(Strided),
+    /// One stream of a CBF file.
+    Stream(Arc<cbf::File>, usize),
+    /// Sequences in memory, as rows of a native column.
+    Sequences(Arc<Block>),
+}
+
+/// This type, at this offset, this far between samples: all that most formats come down to.
+#[derive(Clone)]
+pub(crate) struct Strided {
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) encoding: Encoding,
+    pub(crate) offset: u64,
+    pub(crate) arrangement: Arrangement,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Arrangement {
+    RowMajor,
+    /// The first index varies fastest, so each sample is spread over the whole array.
+    Fortran,
+    /// Each sample is part of a record of this many bytes.
+    Records(usize),
+}
+
+impl Entry {
+    /// A row-major array at `offset`, and the offset of its end. The caller checks that end.
+    pub(crate) fn row_major(
+        storage: &Arc<dyn Storage>,
+        name: &str,
+        encoding: Encoding,
+        shape: &[u64],
+        offset: u64,
+    ) -> Result<(Self, u64)> {
+        let axes = shape.iter().map(|&axis| usize::try_from(axis).unwrap_or(usize::MAX));
+        let field = Field::new(name, encoding.dtype(), Vec::from_iter(axes));
+        let bytes = check_shape(&field.shape)? * encoding.size();
+        let (storage, arrangement) = (Arc::clone(storage), Arrangement::RowMajor);
+        let place = Place::Strided(Strided { storage, encoding, offset, arrangement });
+        Ok((Self { field, place }, offset.saturating_add(bytes as u64)))
+    }
+
+    fn arranged(mut self, arrangement: Arrangement) -> Self {
+        if let Place::Strided(strided) = &mut self.place {
+            strided.arrangement = arrangement;
+        }
+        self
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match &self.place {
+            Place::Strided(strided) => strided.storage.path(),
+            Place::Stream(file, _) => file.storage.path(),
+            Place::Sequences(_) => None,
+        }
+    }
+}
+
+/// Checks that an array from `start` to `end` lies inside a file of `len` bytes.
+fn check_fits(field: &Field, start: u64, end: u64, len: u64) -> Result<()> {
+    let (shape, needed, found) = (&field.shape, end - start, len.saturating_sub(start));
+    ensure!(
+        end <= len,
+        Corrupt,
+        "truncated: shape {shape:?} needs {needed} data bytes, found {found}; get a fresh copy"
+    );
+    Ok(())
+}
+
+/// The `len` bytes of a header at `offset`.
+fn read_header(storage: &dyn Storage, offset: u64, len: u64) -> Result<Vec<u8>> {
+    ensure!(
+        len <= MAX_HEADER,
+        Unsupported,
+        "a header of {len} bytes is past the limit of {MAX_HEADER}"
+    );
+    let bytes = storage.read_up_to(offset, len as usize)?;
+    let found = bytes.len() as u64;
+    ensure!(
+        found == len,
+        Corrupt,
+        "truncated: expected {len} header bytes at offset {offset}, found {found}"
+    );
+    Ok(bytes)
+}
+
+fn check_count(arrays: usize) -> Result<()> {
+    ensure!(
+        arrays <= MAX_ARRAYS,
+        Unsupported,
+        "{arrays} arrays are past the limit of {MAX_ARRAYS}"
+    );
+    Ok(())
+}
+
+/// The bytes that an array takes in its own type.
+fn byte_len(array: &Field) -> u64 {
+    (array.width() * array.dtype.size()) as u64
+}

@@ -1,0 +1,162 @@
+//! NumPy's `.npz`: a zip archive of npy files, each stored or deflated.
+//!
+//! The zip library reads only the directory. Members are then read by position like any file, so
+//! stored ones stream.
+
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use zip::result::ZipError;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::{Blueprint, Format, Header, Placed, Writer, byte_len, check_count, npy};
+use crate::element::Samples;
+use crate::error::{At, Error, Result, ensure, error};
+use crate::field::{Field, check_distinct};
+use crate::storage::{Inflated, Member, Reader, Staged, Storage};
+
+pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
+    ensure!(
+        storage.packed_len().is_none(),
+        NotData,
+        "this is a gzipped zip archive; gunzip it first"
+    );
+    let mut archive =
+        ZipArchive::new(BufReader::with_capacity(512, Reader::new(storage, 0))).map_err(damaged)?;
+    check_count(archive.len())?;
+    let mut header = Header::new(Format::Npz, Vec::new());
+    let (mut ranges, mut pickled) = (Vec::new(), false);
+    for number in 0..archive.len() {
+        let file = archive.by_index_raw(number).map_err(damaged)?;
+        let name = String::from_utf8_lossy(file.name_raw()).into_owned();
+        let array = name.strip_suffix(".npy");
+        pickled |= name.ends_with(".pkl");
+        if file.is_dir() || name.starts_with("__MACOSX/") {
+            continue;
+        }
+        let start = file.data_start().unwrap_or(u64::MAX);
+        let range = start..start.saturating_add(file.compressed_size());
+        let (end, len) = (range.end, storage.len()?);
+        ensure!(
+            end <= len,
+            Corrupt,
+            "truncated: member {name:?} ends at byte {end}, the file at {len}"
+        );
+        ranges.push(range.clone());
+        let packed = |crc| Arc::new(Member::new(storage, &name, range, crc));
+        let member: Arc<dyn Storage> = match file.compression() {
+            _ if file.encrypted() => {
+                return Err(error!(
+                    Unsupported,
+                    "member {name:?} is encrypted; unpack the archive first"
+                ));
+            }
+            CompressionMethod::Stored => packed(Some(file.crc32())),
+            CompressionMethod::Deflated => {
+                Arc::new(Inflated::member(packed(None), &name, file.size(), file.crc32())?)
+            }
+            method => {
+                header.skipped.extend(
+                    array.map(|array| (array.to_owned(), format!("zip method {method:?}"))),
+                );
+                continue;
+            }
+        };
+        if array.is_some() || member.read_up_to(0, npy::MAGIC.len())? == npy::MAGIC {
+            npy::read_into(&mut header, &member, array.unwrap_or(&name)).map_err(|error| {
+                error.within(format_args!("array {:?}", array.unwrap_or(&name)))
+            })?;
+        }
+        member.rest();
+    }
+    // Members that share bytes would multiply what a small archive unpacks to.
+    ranges.sort_by_key(|range| (range.start, range.end));
+    let apart = ranges.windows(2).all(|pair| pair[0].end <= pair[1].start);
+    ensure!(apart, Corrupt, "members of the archive overlap, which no archiver writes");
+    if header.entries.is_empty() && header.skipped.is_empty() && !archive.is_empty() {
+        return Err(match pickled {
+            true => error!(
+                NotData,
+                "this archive holds a Python pickle, which is never evaluated; save its arrays as safetensors or .npz"
+            ),
+            false => error!(NotData, "this zip archive holds no .npy arrays; unpack it first"),
+        });
+    }
+    check_distinct(header.entries.iter().map(|entry| entry.field.name()))?;
+    Ok(header)
+}
+
+fn damaged(cause: ZipError) -> Error {
+    let cause = match cause {
+        ZipError::Io(cause) => match cause.downcast() {
+            Ok(ours) => return ours,
+            Err(cause) => cause.to_string(),
+        },
+        cause => cause.to_string(),
+    };
+    error!(Corrupt, "the zip archive is truncated or damaged ({cause}); get a fresh copy")
+}
+
+/// A zip is written one member at a time, and a dataset is read all fields at once. So the npy
+/// files are first laid end to end in a temporary file.
+pub(crate) struct Archive {
+    spool: Placed,
+    /// The name and length of each.
+    members: Vec<(String, u64)>,
+    deflate: bool,
+}
+
+impl Archive {
+    pub(crate) fn new(path: &Path, arrays: &[Field], deflate: bool) -> Result<Self> {
+        let empty = Blueprint { header: Vec::new(), arrays: Vec::new() };
+        let mut spool = Placed::default().with_file(path, empty)?;
+        let (mut members, mut end) = (Vec::new(), 0);
+        for array in arrays {
+            let name = &array.name;
+            // Other programs unpack archives by their members' names.
+            let escapes = name.starts_with('/')
+                || name.contains(['\\', '\0'])
+                || name.split('/').any(|it| it == "..");
+            ensure!(
+                !escapes && name.len() < 65_000,
+                Unsupported,
+                "{name:?} cannot name a zip member; rename the field"
+            );
+            let blueprint = npy::blueprint(array)?;
+            let len = blueprint.header.len() as u64 + byte_len(array);
+            spool.add(end, blueprint)?;
+            members.push((format!("{name}.npy"), len));
+            end += len;
+        }
+        Ok(Self { spool, members, deflate })
+    }
+}
+
+impl Writer for Archive {
+    fn write(&mut self, first: usize, arrays: &[Samples], indices: &[usize]) -> Result<()> {
+        self.spool.write(first, arrays, indices)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<Staged>> {
+        let spool = Box::new(self.spool).finish()?.remove(0);
+        let archive = Staged::new(spool.target())?;
+        let method =
+            if self.deflate { CompressionMethod::Deflated } else { CompressionMethod::Stored };
+        let pack = || -> io::Result<()> {
+            let mut zip = ZipWriter::new(BufWriter::new(archive.file()));
+            spool.file().seek(SeekFrom::Start(0))?;
+            for (name, len) in &self.members {
+                // ZIP64 for every member, as NumPy has it.
+                let options =
+                    SimpleFileOptions::default().compression_method(method).large_file(true);
+                zip.start_file(name, options)?;
+                io::copy(&mut spool.file().take(*len), &mut zip)?;
+            }
+            zip.finish()?.flush()
+        };
+        pack().at(archive.target())?;
+        Ok(vec![archive])
+    }
+}

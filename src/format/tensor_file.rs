@@ -1,0 +1,114 @@
+//! Mitsuba's tensor_file 1.0: a little-endian table of named arrays, each at its own offset.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+
+use byteorder::{LittleEndian, ReadBytesExt};
+
+use super::{
+    Blueprint, Entry, Format, Header, MAX_HEADER, byte_len, check_count, check_fits, read_header,
+};
+use crate::element::Encoding;
+use crate::error::{Error, Result, ensure, error};
+use crate::field::{DType, Field};
+use crate::storage::{Reader, Storage};
+
+pub(super) const MAGIC: &[u8] = b"tensor_file\0";
+const VERSION: [u8; 2] = [1, 0];
+
+const TYPES: [(u8, DType); 11] = [
+    (1, DType::U8),
+    (2, DType::I8),
+    (3, DType::U16),
+    (4, DType::I16),
+    (5, DType::U32),
+    (6, DType::I32),
+    (7, DType::U64),
+    (8, DType::I64),
+    (9, DType::F16),
+    (10, DType::F32),
+    (11, DType::F64),
+];
+
+pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
+    let head = read_header(&**storage, 12, 6)?;
+    let (major, minor) = (head[0], head[1]);
+    ensure!(
+        [major, minor] == VERSION,
+        Unsupported,
+        "found tensor_file version {major}.{minor}, expected 1.0"
+    );
+    let count = (&head[2..]).read_u32::<LittleEndian>()? as usize;
+    check_count(count)?;
+    let len = storage.len()?;
+    let mut table = BufReader::with_capacity(512, Reader::new(storage, 18)).take(MAX_HEADER);
+    let (mut entries, mut positions) = (Vec::new(), HashMap::new());
+    for number in 0..count {
+        let (name, code, offset, shape) = read_row(&mut table).map_err(|cause| {
+            cause.downcast::<Error>().unwrap_or_else(|_| {
+                error!(
+                    Corrupt,
+                    "truncated: the table lists {count} fields, found {number} in {len} bytes"
+                )
+            })
+        })?;
+        let check = || {
+            let known = TYPES.iter().find(|it| it.0 == code);
+            let (_, dtype) =
+                known.ok_or_else(|| error!(Corrupt, "found type {code}, expected 1 to 11"))?;
+            // The reference writer can leave an empty field's offset past the end of the file.
+            let offset = if shape.contains(&0) { 0 } else { offset };
+            let (entry, end) =
+                Entry::row_major(storage, &name, Encoding::little(*dtype), &shape, offset)?;
+            check_fits(&entry.field, offset, end, len).map(|()| entry)
+        };
+        let entry = check().map_err(|error| error.within(format_args!("field {name:?}")))?;
+        // Of a name given twice the last wins, as in every reference reader.
+        match *positions.entry(name).or_insert(entries.len()) {
+            at if at < entries.len() => entries[at] = entry,
+            _ => entries.push(entry),
+        }
+    }
+    Ok(Header::new(Format::TensorFile, entries))
+}
+
+/// One field's name, type code, offset and shape.
+fn read_row(table: &mut impl Read) -> io::Result<(String, u8, u64, Vec<u64>)> {
+    let mut name = vec![0; table.read_u16::<LittleEndian>()?.into()];
+    table.read_exact(&mut name)?;
+    let mut shape = vec![0; table.read_u16::<LittleEndian>()?.into()];
+    let (code, offset) = (table.read_u8()?, table.read_u64::<LittleEndian>()?);
+    table.read_u64_into::<LittleEndian>(&mut shape)?;
+    Ok((String::from_utf8_lossy(&name).into_owned(), code, offset, shape))
+}
+
+/// Starts each array at the next multiple of `alignment`, as the reference writer does.
+pub(crate) fn blueprint(arrays: &[Field], alignment: usize) -> Result<Blueprint> {
+    ensure!(
+        (1..=1 << 30).contains(&alignment),
+        Invalid,
+        "found an alignment of {alignment}, expected 1 to 2^30"
+    );
+    // Mitsuba's Python reader fails on rank 0, so a scalar is stored as `[1]`.
+    let shape = |array: &Field| if array.shape.is_empty() { vec![1] } else { array.shape.clone() };
+    let row_len = |array: &Field| 13 + array.name.len() + 8 * shape(array).len();
+    let mut end = 18 + arrays.iter().map(row_len).sum::<usize>() as u64;
+    let mut header = [MAGIC, &VERSION, &(arrays.len() as u32).to_le_bytes()].concat();
+    let mut places = Vec::new();
+    for array in arrays {
+        let name_len = u16::try_from(array.name.len()).map_err(|_| {
+            error!(Unsupported, "a name of {} bytes is past the limit of 65535", array.name.len())
+        })?;
+        let (offset, shape) = (end.next_multiple_of(alignment as u64), shape(array));
+        header.extend(name_len.to_le_bytes());
+        header.extend(array.name.as_bytes());
+        header.extend((shape.len() as u16).to_le_bytes());
+        header.push(Format::TensorFile.code_of(array, &TYPES)?);
+        header.extend(offset.to_le_bytes());
+        header.extend(shape.iter().flat_map(|&axis| (axis as u64).to_le_bytes()));
+        places.push((offset, Encoding::little(array.dtype)));
+        end = offset + byte_len(array);
+    }
+    Ok(Blueprint { header, arrays: places })
+}

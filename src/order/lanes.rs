@@ -1,0 +1,161 @@
+//! One epoch's order past the budget.
+//!
+//! The chunks are permuted, and the run of samples that they make is cut into equal lanes. Each
+//! lane is shuffled inside consecutive groups of chunks, and position `p` is the sample at offset
+//! `p / lanes` of lane `p % lanes`. So any position can be found without those before it.
+
+use std::ops::Range;
+
+use super::permutation::Feistel;
+use super::window::weight;
+use super::{Key, Purpose, Window};
+
+pub(crate) struct Lanes {
+    window: Window,
+    /// The chunk in each slot of the run, and the key of the groups. `None` keeps file order.
+    shuffle: Option<(Feistel, Key)>,
+    slots: Slots,
+}
+
+/// Where each slot starts in the run.
+enum Slots {
+    /// All hold `len` samples but the `short` one, which lacks `missing`.
+    Equal { len: usize, short: usize, missing: usize },
+    /// With the end of the run last. `cuts` are the same for the groups.
+    Listed { starts: Vec<usize>, cuts: Vec<usize> },
+}
+
+/// Samples that are in memory together and shuffled together.
+pub(crate) struct Group {
+    /// Its part of the lane.
+    pub(crate) offsets: Range<usize>,
+    /// Each run of samples, and how many of the group's come before it.
+    pub(crate) runs: Vec<(usize, Range<usize>)>,
+    pub(crate) key: Option<Key>,
+}
+
+impl Group {
+    /// The dataset's index of a sample, from its place among the runs.
+    #[inline]
+    pub(crate) fn index(&self, row: usize) -> usize {
+        let (before, run) = &self.runs[self.runs.partition_point(|(before, _)| *before <= row) - 1];
+        run.start + (row - before)
+    }
+}
+
+impl Lanes {
+    /// The dataset is not empty.
+    pub(crate) fn new(window: &Window, seed: Option<u64>, epoch: u64) -> Self {
+        let (chunks, count) = (&window.chunks, window.chunks.len());
+        let shuffle = seed.map(|seed| {
+            let key = |purpose| Key::new(purpose).with(seed).with(epoch);
+            (Feistel::new(count, key(Purpose::Chunks)), key(Purpose::Samples))
+        });
+        let empty = Slots::Listed { starts: Vec::new(), cuts: Vec::new() };
+        let mut lanes = Self { window: window.clone(), shuffle, slots: empty };
+        lanes.slots = match chunks.as_equal() {
+            Some(equal) => Slots::Equal {
+                len: equal.per_chunk,
+                short: lanes
+                    .shuffle
+                    .as_ref()
+                    .map_or(count - 1, |(network, _)| network.backward(count - 1)),
+                missing: equal.per_chunk - chunks.chunk(count - 1).samples().len(),
+            },
+            None => lanes.list_slots(),
+        };
+        lanes
+    }
+
+    fn chunk_in(&self, slot: usize) -> crate::source::Chunk {
+        self.window
+            .chunks
+            .chunk(self.shuffle.as_ref().map_or(slot, |(network, _)| network.forward(slot)))
+    }
+
+    /// A lane's part of the run.
+    fn span(&self, lane: usize) -> Range<usize> {
+        let (len, lanes) = (self.window.chunks.samples(), self.window.lanes);
+        let start = |lane: usize| lane * (len / lanes) + lane.min(len % lanes);
+        start(lane)..start(lane + 1)
+    }
+
+    /// Uneven chunks are grouped by their bytes, as evenly as they allow.
+    fn list_slots(&self) -> Slots {
+        let (mut starts, mut weights) = (vec![0], Vec::new());
+        for chunk in (0..self.window.chunks.len()).map(|slot| self.chunk_in(slot)) {
+            starts.push(starts[starts.len() - 1] + chunk.samples().len());
+            weights.push(weight(chunk.samples().len(), chunk.memory()));
+        }
+        let slot_at = |at: usize| starts.partition_point(|&start| start <= at) - 1;
+        let (most, mut cuts) = (self.window.group_bytes.max(1), Vec::new());
+        for span in
+            (0..self.window.lanes).map(|lane| self.span(lane)).filter(|span| !span.is_empty())
+        {
+            let slots = slot_at(span.start)..slot_at(span.end - 1) + 1;
+            let total = weights[slots.clone()].iter().copied().fold(0, u64::saturating_add);
+            let (even, mut held) = (total.div_ceil(total.div_ceil(most)), 0_u64);
+            cuts.push(span.start);
+            for slot in slots {
+                if held > 0 && (held >= even || held.saturating_add(weights[slot]) > most) {
+                    cuts.push(starts[slot]);
+                    held = 0;
+                }
+                held = held.saturating_add(weights[slot]);
+            }
+        }
+        cuts.push(self.window.chunks.samples());
+        Slots::Listed { starts, cuts }
+    }
+
+    fn start(&self, slot: usize) -> usize {
+        match self.slots {
+            Slots::Equal { len, short, missing } if slot > short => {
+                (slot - 1) * len + (len - missing)
+            }
+            Slots::Equal { len, .. } => slot * len,
+            Slots::Listed { ref starts, .. } => starts[slot],
+        }
+    }
+
+    fn slot_at(&self, at: usize) -> usize {
+        match self.slots {
+            Slots::Equal { len, short, missing } if at >= self.start(short + 1) => {
+                (at + missing) / len
+            }
+            Slots::Equal { len, .. } => at / len,
+            Slots::Listed { ref starts, .. } => starts.partition_point(|&start| start <= at) - 1,
+        }
+    }
+
+    /// The group that holds the sample at `offset` of `lane`.
+    pub(crate) fn group(&self, lane: usize, offset: usize) -> Group {
+        let span = self.span(lane);
+        let at = span.start + offset;
+        let part = if let Slots::Listed { cuts, .. } = &self.slots {
+            let next = cuts.partition_point(|&cut| cut <= at);
+            cuts[next - 1]..cuts[next]
+        } else {
+            // Groups differ by one slot at most, so that none is left with too few to mix.
+            let first = self.slot_at(span.start);
+            let slots = (self.slot_at(span.end - 1) + 1 - first) as u128;
+            let groups = slots.div_ceil(self.window.group_len() as u128);
+            let group = (self.slot_at(at) - first) as u128 * groups / slots;
+            let cut = |group: u128| self.start(first + (group * slots).div_ceil(groups) as usize);
+            cut(group).max(span.start)..cut(group + 1).min(span.end)
+        };
+
+        let mut runs = Vec::<(usize, Range<usize>)>::new();
+        for slot in self.slot_at(part.start)..=self.slot_at(part.end - 1) {
+            let (start, first) = (self.start(slot), self.chunk_in(slot).samples().start);
+            let (from, to) = (part.start.max(start), part.end.min(self.start(slot + 1)));
+            let run = first + (from - start)..first + (to - start);
+            match runs.last_mut() {
+                Some((_, last)) if last.end == run.start => last.end = run.end,
+                _ => runs.push((from - part.start, run)),
+            }
+        }
+        let key = self.shuffle.as_ref().map(|(_, key)| key.with(part.start as u64));
+        Group { offsets: part.start - span.start..part.end - span.start, runs, key }
+    }
+}

@@ -1,0 +1,103 @@
+//! Random permutations: as a table where one fits, and computed where none does.
+
+use super::Key;
+use crate::element::reserve;
+use crate::error::Result;
+use crate::storage::advise_huge_pages;
+
+/// An order of `0..len`. It keeps its table's memory from one shuffle to the next.
+#[derive(Default)]
+pub(crate) struct Permutation {
+    /// Empty for the identity.
+    table: Vec<u32>,
+    /// Serves lengths past what the table can number.
+    network: Option<Feistel>,
+}
+
+impl Permutation {
+    /// Becomes the order that `key` stands for, or with no key the identity.
+    pub(crate) fn shuffle(&mut self, len: usize, key: Option<Key>) -> Result<()> {
+        self.table.clear();
+        self.network = None;
+        let Some(key) = key else { return Ok(()) };
+        let Ok(count) = u32::try_from(len) else {
+            self.network = Some(Feistel::new(len, key));
+            return Ok(());
+        };
+        if self.table.capacity() < len {
+            self.table = Vec::new();
+            reserve(&mut self.table, len)?;
+            advise_huge_pages(self.table.as_ptr().cast(), 4 * len);
+        }
+        // Fisher-Yates from the inside out: each number takes a random place among those so far.
+        let mut rng = key.rng();
+        self.table.extend(0..count);
+        for newest in 1..len {
+            self.table.swap(newest, rng.below(newest + 1));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, position: usize) -> usize {
+        match self.table.get(position) {
+            Some(&index) => index as usize,
+            None => self.network.as_ref().map_or(position, |network| network.forward(position)),
+        }
+    }
+}
+
+/// An invertible permutation of `0..len` that needs no table: a Feistel network over the next
+/// power of four, applied again until it lands in range.
+pub(super) struct Feistel {
+    len: u64,
+    half_bits: u32,
+    keys: [Key; 8],
+}
+
+impl Feistel {
+    pub(super) fn new(len: usize, key: Key) -> Self {
+        // A network over very few bits reaches only some of the orders.
+        let bits = (usize::BITS - len.saturating_sub(1).leading_zeros()).max(8);
+        let keys = std::array::from_fn(|round| key.with(round as u64));
+        Self { len: len as u64, half_bits: bits.div_ceil(2), keys }
+    }
+
+    pub(super) fn forward(&self, position: usize) -> usize {
+        self.walk(position, self.keys.iter())
+    }
+
+    pub(super) fn backward(&self, value: usize) -> usize {
+        self.walk(value, self.keys.iter().rev())
+    }
+
+    fn walk<'a>(&self, start: usize, keys: impl Iterator<Item = &'a Key> + Clone) -> usize {
+        let (mask, mut value) = ((1 << self.half_bits) - 1, start as u64);
+        loop {
+            let round =
+                |(left, right): (u64, u64), key: &Key| (right, left ^ key.with(right).0 & mask);
+            let (left, right) = keys.clone().fold((value >> self.half_bits, value & mask), round);
+            // Ending with the halves swapped makes the same rounds, reversed, the inverse.
+            value = right << self.half_bits | left;
+            if value < self.len {
+                return value as usize;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_network_is_a_bijection_around_powers_of_two() {
+        for len in (1..15).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) + 1]) {
+            let network = Feistel::new(len, Key(len as u64));
+            for position in 0..len {
+                assert!(network.forward(position) < len);
+                assert_eq!(network.backward(network.forward(position)), position);
+            }
+        }
+    }
+}

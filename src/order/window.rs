@@ -1,0 +1,116 @@
+//! Sizes the window that data past the budget is shuffled in.
+//!
+//! Half of the budget is being drawn from while the other half is read. A shuffle is as good as
+//! the number of chunks in the window, so chunks are sized from the budget and not from the file.
+
+use super::{Key, Purpose};
+use crate::source::{ChunkTable, Equal};
+
+/// Chunks that the window aims to hold. With this many, batches mix about as a full shuffle's do.
+const CHUNKS: u64 = 960;
+
+/// Smaller reads cost more in calls than they gain in mixing.
+const LEAST_READ: u64 = 4096;
+
+/// Counts that the usual numbers of ranks divide.
+const LANE_COUNTS: [u64; 8] = [192, 96, 48, 24, 12, 4, 2, 1];
+
+/// Reading in order gains nothing from larger groups.
+const SEQUENTIAL_GROUP: u64 = 4 << 20;
+
+/// What the order past the budget depends on, besides seed and epoch.
+#[derive(Clone)]
+pub(crate) struct Window {
+    /// The chunks that are permuted: the source's own, joined where those are small.
+    pub(crate) chunks: ChunkTable,
+    pub(crate) lanes: usize,
+    /// The most memory that one group of a lane takes, unless a single chunk takes more.
+    pub(super) group_bytes: u64,
+    /// The memory of the largest chunk.
+    pub(crate) chunk_bytes: u64,
+}
+
+/// The memory of some samples, with their entries in the shuffle.
+pub(super) fn weight(samples: usize, bytes: u64) -> u64 {
+    bytes.saturating_add((samples as u64).saturating_mul(4))
+}
+
+impl Window {
+    pub(crate) fn shuffled(source: &ChunkTable, budget: u64) -> Self {
+        let half = budget / 2;
+        let (chunks, chunk_bytes) = join(source, half);
+        // Two lanes that meet in one of the source's chunks both read it.
+        let reread = if source.as_free().is_some() { 0 } else { largest(source) };
+        let suits = |&lanes: &u64| {
+            lanes.saturating_mul(chunk_bytes) <= half
+                && (lanes - 1).saturating_mul(reread) <= source.bytes() / 12
+        };
+        let lanes = LANE_COUNTS.into_iter().find(suits).unwrap_or(1);
+        // Single samples need no second shuffle. Read one at a time, they also cost a rank
+        // nothing but its own share, which so few lanes could not promise.
+        let single = lanes < 24 && chunks.as_free().is_some();
+        let group_bytes = if single { chunk_bytes } else { half / lanes };
+        Self { chunks, lanes: lanes as usize, group_bytes, chunk_bytes }
+    }
+
+    pub(crate) fn sequential(source: &ChunkTable, budget: u64) -> Self {
+        let group_bytes = (budget / 2).min(SEQUENTIAL_GROUP);
+        let (chunks, chunk_bytes) = join(source, group_bytes);
+        Self { chunks, lanes: 1, group_bytes, chunk_bytes }
+    }
+
+    /// Chunks in a group, where they are equal.
+    pub(super) fn group_len(&self) -> usize {
+        (self.group_bytes / self.chunk_bytes.max(1)).max(1) as usize
+    }
+
+    /// Equal for two windows that give the same order.
+    pub(crate) fn key(&self) -> Key {
+        let key = Key::new(Purpose::Fingerprint).with(self.lanes as u64);
+        match self.chunks.as_equal() {
+            Some(equal) => key.with(equal.per_chunk as u64).with(self.group_len() as u64),
+            None => (self.chunks.iter()).fold(key.with(self.group_bytes), |key, it| {
+                key.with(it.samples().end as u64).with(it.memory())
+            }),
+        }
+    }
+}
+
+fn largest(table: &ChunkTable) -> u64 {
+    let considered = if table.as_equal().is_some() { 1 } else { table.len() };
+    table
+        .iter()
+        .take(considered)
+        .map(|chunk| weight(chunk.samples().len(), chunk.memory()))
+        .max()
+        .unwrap_or(0)
+}
+
+/// Joins neighbouring chunks to suit a window of `bytes`, and weighs the largest.
+fn join(source: &ChunkTable, bytes: u64) -> (ChunkTable, u64) {
+    if let Some(equal) = source.as_equal() {
+        let (sample, overlap) = (equal.sample_bytes, equal.overlap);
+        let window = (bytes / weight(1, sample)).max(1);
+        // Overlapping samples read some bytes twice at each cut; keep that to a tenth.
+        let uncut = (overlap.samples as u64).saturating_mul(10).min(window / 64);
+        let wanted = (window / CHUNKS).max(LEAST_READ / sample.max(1)).max(uncut).clamp(1, window);
+        let per_chunk = (wanted as usize / equal.per_chunk).max(1) * equal.per_chunk;
+        let chunks = Equal { per_chunk, ..equal }.into();
+        let largest = weight(per_chunk, sample.saturating_mul(per_chunk as u64));
+        return (chunks, largest.saturating_add(overlap.bytes));
+    }
+    let target = (bytes / CHUNKS).max(LEAST_READ).min(bytes);
+    let mut joined = Vec::<(usize, u64)>::new();
+    for chunk in source.iter().filter(|chunk| !chunk.samples().is_empty()) {
+        let own = (chunk.samples().len(), chunk.memory());
+        match joined.last_mut() {
+            Some(last) if weight(last.0 + own.0, last.1.saturating_add(own.1)) <= target => {
+                *last = (last.0 + own.0, last.1 + own.1);
+            }
+            _ => joined.push(own),
+        }
+    }
+    let chunks = ChunkTable::uneven(joined);
+    let largest = largest(&chunks);
+    (chunks, largest)
+}

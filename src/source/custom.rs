@@ -1,0 +1,145 @@
+//! The public way to add a format, and the checks on what such a source returns.
+
+use std::ops::Range;
+
+use super::chunked::{Chunked, ReadChunk};
+use super::{ChunkTable, Request, blocks, from_entries};
+use crate::element::{Column, Samples, Values};
+use crate::error::{Error, ErrorKind, Result, ensure, guard};
+use crate::field::{Field, check_distinct, check_shape};
+use crate::storage::Block;
+use crate::tensors::Tensors;
+
+/// Data in a format of your own, served a chunk at a time.
+///
+/// [`Dataset::from_source`](crate::Dataset::from_source) adds shuffling, read-ahead and the memory
+/// budget. Past the budget the shuffle is as good as the number of chunks that fit in half of
+/// it, so aim for some hundreds.
+///
+/// ```
+/// use ndbatch::ndarray::Array1;
+/// use ndbatch::{ChunkSource, ChunkTable, DType, Dataset, Field, Tensors};
+///
+/// struct Squares([Field; 1]);
+///
+/// impl ChunkSource for Squares {
+///     fn fields(&self) -> &[Field] {
+///         &self.0
+///     }
+///
+///     fn chunks(&self) -> ChunkTable {
+///         ChunkTable::equal(1000, 100)
+///     }
+///
+///     fn read(&self, chunk: usize) -> Result<Tensors, Box<dyn std::error::Error + Send + Sync>> {
+///         let squares = (100 * chunk..100 * (chunk + 1)).map(|n| (n * n) as u32);
+///         Ok(Tensors::new().with("square", Array1::from_iter(squares)))
+///     }
+/// }
+///
+/// let dataset = Dataset::from_source(Squares([Field::new("square", DType::U32, [])]))?;
+/// let squares: Array1<u32> = dataset.get(&[12, 900])?.take("square")?;
+/// assert_eq!(squares.to_vec(), [144, 810_000]);
+/// # Ok::<(), ndbatch::Error>(())
+/// ```
+pub trait ChunkSource: Send + Sync + 'static {
+    /// The fields, each with the shape of one sample. Asked once.
+    fn fields(&self) -> &[Field];
+
+    /// How the samples are cut into chunks. Asked once.
+    fn chunks(&self) -> ChunkTable;
+
+    /// An array for each field, with a row for each sample of the chunk.
+    ///
+    /// Several threads call this at once, and again in each epoch if the data is past the budget.
+    /// An error, a panic or an array of the wrong type or shape fails the batches that need this
+    /// chunk, and no others.
+    fn read(&self, chunk: usize) -> Result<Tensors, Box<dyn std::error::Error + Send + Sync>>;
+}
+
+pub(crate) struct Custom {
+    source: Box<dyn ChunkSource>,
+    fields: Vec<Field>,
+    table: ChunkTable,
+}
+
+const WHO: &str = "the source";
+
+impl Custom {
+    pub(crate) fn open(source: Box<dyn ChunkSource>) -> Result<(Vec<Field>, Chunked<Self>)> {
+        let (fields, table) =
+            guard(ErrorKind::Source, WHO, || Ok((source.fields().to_vec(), source.chunks())))?;
+        check_distinct(fields.iter().map(Field::name))?;
+        if let Some(equal) = table.as_equal() {
+            ensure!(
+                equal.per_chunk > 0,
+                Source,
+                "the source has chunks of 0 samples; expected at least 1"
+            );
+            let sized = !fields.iter().any(Field::is_sequence);
+            ensure!(
+                sized,
+                Source,
+                "the size of sequences is not known; give it with `ChunkTable::uneven`"
+            );
+        }
+        fields.iter().try_for_each(|it| check_shape(&it.times(table.samples()).shape).map(drop))?;
+        let columns: Vec<Column> = fields.iter().map(Column::native).collect();
+        let least = columns.iter().map(Column::least_memory).fold(0, u64::saturating_add);
+        let framing = 12 * fields.iter().filter(|field| field.is_sequence()).count() as u64;
+        let table = table.weighed(|samples, bytes| {
+            let samples = samples as u64;
+            bytes.saturating_add(samples.saturating_mul(framing)).max(samples.saturating_mul(least))
+        });
+        let reader = Self { source, fields: fields.clone(), table: table.clone() };
+        Ok((fields, Chunked { reader, columns, table, in_memory: false }))
+    }
+
+    fn copy(
+        &self,
+        chunk: usize,
+        runs: &[Range<usize>],
+        columns: &[usize],
+        out: &mut [Block],
+    ) -> Result<()> {
+        let tensors = guard(ErrorKind::Source, WHO, || self.source.read(chunk))?;
+        let request = Request { runs, parts: 1, columns: &[0] };
+        for (field, out) in columns.iter().map(|&column| &self.fields[column]).zip(out) {
+            let entry = tensors
+                .entry(&field.name)
+                .map_err(|it| Error::new(ErrorKind::Source, it.problem()))?;
+            let (found, expected) =
+                (&entry.field, field.times(self.table.chunk(chunk).samples().len()));
+            ensure!(*found == expected, Source, "the source returned {found}, expected {expected}");
+            let source = from_entries(&[entry]).remove(0);
+            let (stored, native) = (source.columns()[0], Column::native(field));
+            if stored == native {
+                source.read(request, std::slice::from_mut(out))?;
+                continue;
+            }
+            // The arrays come from a file, in another byte order.
+            let mut read = blocks(1);
+            source.read(request, &mut read)?;
+            let rows = (0..request.rows())
+                .map(|row| read[0].nth_row(&stored, row))
+                .collect::<Result<Vec<_>>>()?;
+            let mut samples = Samples::from(Values::new(field.dtype));
+            samples.decode(&stored, &rows, None).map_err(|it| it.explain(&field.name, |_, _| 0))?;
+            out.store(&native, &samples)?;
+        }
+        Ok(())
+    }
+}
+
+impl ReadChunk for Custom {
+    fn read_chunk(
+        &self,
+        chunk: usize,
+        runs: &[Range<usize>],
+        columns: &[usize],
+        out: &mut [Block],
+    ) -> Result<()> {
+        self.copy(chunk, runs, columns, out)
+            .map_err(|error| error.within(format_args!("chunk {chunk}")))
+    }
+}

@@ -1,0 +1,188 @@
+//! Finds the rows of a column that is in memory, through any views, without copying them.
+
+use std::sync::Arc;
+
+use super::{ChunkTable, Request, Source, blocks, merge};
+use crate::element::Column;
+use crate::error::Result;
+use crate::field::Form;
+use crate::storage::Block;
+
+#[derive(Clone)]
+pub(crate) enum Grid {
+    /// Row `i` starts at `base + i * stride`.
+    Strided { block: Arc<Block>, base: usize, stride: usize },
+    /// The block lists where its rows start.
+    Listed(Arc<Block>),
+    /// Row `i` is the inner grid's `picks[i]`.
+    Picked { picks: Arc<Vec<usize>>, inner: Box<Grid> },
+    /// Each inner row is `parts` rows of `bytes`.
+    Split { parts: usize, bytes: usize, inner: Box<Grid> },
+    /// Grids end to end, each with its first row's number.
+    Joined(Vec<(usize, Grid)>),
+}
+
+impl Grid {
+    /// The rows that reading `column` has put in `block`.
+    pub(crate) fn new(block: Arc<Block>, column: &Column) -> Self {
+        match column.listed {
+            true => Self::Listed(block),
+            false => Self::Strided { block, base: 0, stride: column.bytes() },
+        }
+    }
+
+    /// This grid of `column`, with each row as `parts` rows.
+    pub(crate) fn split(self, column: &Column, parts: usize) -> Self {
+        let bytes = column.split(parts).bytes();
+        match self {
+            _ if parts <= 1 => self,
+            Self::Strided { block, base, stride } if stride == column.bytes() => {
+                Self::Strided { block, base, stride: bytes }
+            }
+            _ => Self::Split { parts, bytes, inner: Box::new(self) },
+        }
+    }
+
+    /// The block that holds a row, and where the row starts.
+    pub(crate) fn locate(&self, row: usize) -> (&Block, usize) {
+        match self {
+            Self::Strided { block, base, stride } => (block, base + row * stride),
+            Self::Listed(block) => (block, block.starts[row]),
+            Self::Picked { picks, inner } => inner.locate(picks[row]),
+            Self::Split { parts, bytes, inner } => {
+                let (block, start) = inner.locate(row / parts);
+                (block, start + row % parts * bytes)
+            }
+            Self::Joined(grids) => {
+                let (first, grid) = &grids[grids.partition_point(|(first, _)| *first <= row) - 1];
+                grid.locate(row - first)
+            }
+        }
+    }
+
+    /// Whether every row could be read.
+    pub(crate) fn is_sound(&self) -> bool {
+        match self {
+            Self::Strided { block, .. } | Self::Listed(block) => block.is_sound(),
+            Self::Picked { inner, .. } | Self::Split { inner, .. } => inner.is_sound(),
+            Self::Joined(grids) => grids.iter().all(|(_, grid)| grid.is_sound()),
+        }
+    }
+
+    /// The bytes of these rows, or the fault of one that could not be read.
+    pub(crate) fn rows(&self, column: &Column, rows: &[usize]) -> Result<Vec<&[u8]>> {
+        match self {
+            Self::Strided { block, base, stride } if block.is_sound() => {
+                let (bytes, len) = (&block.bytes()[*base..], column.bytes());
+                Ok(rows.iter().map(|row| &bytes[row * stride..][..len]).collect())
+            }
+            Self::Picked { picks, inner } => {
+                inner.rows(column, &Vec::from_iter(rows.iter().map(|&row| picks[row])))
+            }
+            _ => (rows.iter().map(|&row| self.locate(row)))
+                .map(|(block, start)| block.row(column, start))
+                .collect(),
+        }
+    }
+
+    /// Serves a request to `source` from the grids of the columns requested.
+    pub(crate) fn copy_all(
+        grids: Vec<Self>,
+        source: &dyn Source,
+        request: Request,
+        out: &mut [Block],
+    ) -> Result<()> {
+        for ((grid, &column), out) in grids.into_iter().zip(request.columns).zip(out) {
+            let column = &source.columns()[column];
+            let (grid, column) = (grid.split(column, request.parts), column.split(request.parts));
+            request.runs.iter().try_for_each(|run| grid.copy(&column, run.clone(), out))?;
+        }
+        Ok(())
+    }
+
+    /// Adds rows to `out`, with their faults.
+    pub(crate) fn copy(
+        &self,
+        column: &Column,
+        rows: std::ops::Range<usize>,
+        out: &mut Block,
+    ) -> Result<()> {
+        if let Self::Strided { block, base, stride } = self
+            && *stride == column.bytes()
+            && !column.listed
+        {
+            return out.copy(block, base + rows.start * stride..base + rows.end * stride);
+        }
+        for (block, start) in rows.map(|row| self.locate(row)) {
+            if column.listed {
+                out.start_row();
+            }
+            out.copy(block, start..start + column.row(&block.bytes()[start..]).len())?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads `rows`, in any order and with repeats, each once. Row `i` of each grid is `rows[i]`.
+pub(crate) fn fetch(
+    source: &dyn Source,
+    rows: &[usize],
+    parts: usize,
+    columns: &[usize],
+) -> Result<Vec<Grid>> {
+    let mut sorted = rows.to_vec();
+    sorted.sort_unstable();
+    sorted.dedup();
+    let request = Request { runs: &merge(sorted.iter().map(|&row| row..row + 1)), parts, columns };
+    let mut out = blocks(columns.len());
+    if !rows.is_empty() {
+        source.read(request, &mut out)?;
+    }
+    let picks =
+        Arc::new(Vec::from_iter(rows.iter().map(|row| sorted.partition_point(|it| it < row))));
+    let grid = |(block, column)| {
+        let inner = Box::new(Grid::new(Arc::new(block), &column));
+        Grid::Picked { picks: Arc::clone(&picks), inner }
+    };
+    Ok(out.into_iter().zip(request.layout(source)).map(grid).collect())
+}
+
+/// One column that the caller gave in memory.
+pub(super) struct Held {
+    len: usize,
+    column: [Column; 1],
+    grid: Grid,
+    bytes: u64,
+}
+
+impl Held {
+    pub(super) fn new(len: usize, column: Column, block: Arc<Block>, base: usize) -> Self {
+        let (bytes, grid) = match column.form {
+            Form::Plain => (column.bytes(), Grid::Strided { block, base, stride: column.bytes() }),
+            _ => (8 + block.bytes().len().div_ceil(len.max(1)), Grid::Listed(block)),
+        };
+        Self { len, column: [column], grid, bytes: bytes as u64 }
+    }
+}
+
+impl Source for Held {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.column
+    }
+
+    fn read(&self, request: Request, out: &mut [Block]) -> Result<()> {
+        Grid::copy_all(vec![self.grid.clone()], self, request, out)
+    }
+
+    fn chunks(&self, _columns: &[usize], parts: usize) -> ChunkTable {
+        ChunkTable::free(self.len * parts, self.bytes / parts as u64)
+    }
+
+    fn grid(&self, _column: usize) -> Option<Grid> {
+        Some(self.grid.clone())
+    }
+}

@@ -1,0 +1,199 @@
+//! The chunk interface (CNTK's deserializer): samples as stored, by position.
+//!
+//! A [`Source`] tells which samples are read together and copies runs of them into blocks. Files
+//! and memory are the leaves; the views are sources over other sources.
+
+mod cbf;
+mod chunked;
+mod custom;
+mod grid;
+mod kept;
+mod strided;
+mod table;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::element::Column;
+use crate::error::{Error, Result};
+use crate::format::{Arrangement, Entry, Place};
+use crate::storage::Block;
+
+pub use custom::ChunkSource;
+pub use table::{Chunk, ChunkTable};
+
+pub(crate) use custom::Custom;
+pub(crate) use grid::{Grid, fetch};
+pub(crate) use kept::Kept;
+pub(crate) use table::{Equal, Overlap};
+
+/// Which samples to read.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    /// Ascending, apart and not empty.
+    pub(crate) runs: &'a [Range<usize>],
+    /// `runs` count equal parts of samples, this many to a sample. It lets `unbatch` read one
+    /// token of a long sample without the rest.
+    pub(crate) parts: usize,
+    pub(crate) columns: &'a [usize],
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn run(samples: &'a Range<usize>, columns: &'a [usize]) -> Self {
+        Self { runs: std::slice::from_ref(samples), parts: 1, columns }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.runs.iter().map(Range::len).sum()
+    }
+
+    /// The layout of the rows that this gets from `source`.
+    pub(crate) fn layout(&self, source: &dyn Source) -> Vec<Column> {
+        self.columns.iter().map(|&at| source.columns()[at].split(self.parts)).collect()
+    }
+}
+
+pub(crate) trait Source: Send + Sync {
+    fn len(&self) -> usize;
+
+    fn columns(&self) -> &[Column];
+
+    /// Adds the rows of each requested column to its block. Where only some of them cannot be
+    /// read, the blocks get faults in their place.
+    fn read(&self, request: Request, out: &mut [Block]) -> Result<()>;
+
+    /// What is read together, counted in `parts` of samples, and the memory that it takes.
+    fn chunks(&self, columns: &[usize], parts: usize) -> ChunkTable;
+
+    /// The column, if all of it is in memory.
+    fn grid(&self, _column: usize) -> Option<Grid> {
+        None
+    }
+
+    /// The sources that these columns come from, each with its own numbers for them.
+    fn inputs(&self, _columns: &[usize]) -> Vec<(&dyn Source, Vec<usize>)> {
+        Vec::new()
+    }
+
+    /// Reads into memory, for good, the data that these columns come from.
+    fn keep(&self, columns: &[usize]) -> Result<()> {
+        self.inputs(columns).iter().try_for_each(|(input, columns)| input.keep(columns))
+    }
+
+    /// The memory that [`Self::keep`] takes.
+    fn footprint(&self, columns: &[usize]) -> u64 {
+        let inputs = self.inputs(columns);
+        inputs.iter().fold(0, |sum, (input, columns)| sum.saturating_add(input.footprint(columns)))
+    }
+
+    /// Why these columns cannot be read in a random order, if they cannot.
+    fn obstacle(&self, columns: &[usize]) -> Option<Error> {
+        self.inputs(columns).iter().find_map(|(input, columns)| input.obstacle(columns))
+    }
+
+    /// Numbers that tell this choice of samples from another. Checkpoints hash them.
+    fn selection(&self, columns: &[usize], each: &mut dyn FnMut(u64)) {
+        self.inputs(columns).iter().for_each(|(input, columns)| input.selection(columns, each));
+    }
+}
+
+/// Sources for `entries` of one first axis, whose columns are the entries in order.
+/// Neighbours that share their bytes share a source, so that those are read once.
+pub(crate) fn from_entries(entries: &[Entry]) -> Vec<Arc<dyn Source>> {
+    let together = |left: &Entry, right: &Entry| match (&left.place, &right.place) {
+        (Place::Stream(left, _), Place::Stream(right, _)) => Arc::ptr_eq(left, right),
+        (Place::Strided(left), Place::Strided(right)) => {
+            matches!(left.arrangement, Arrangement::Records(_))
+                && left.arrangement == right.arrangement
+                && Arc::ptr_eq(&left.storage, &right.storage)
+        }
+        _ => false,
+    };
+    let source = |entries: &[Entry]| -> Arc<dyn Source> {
+        let (len, field) = entries[0].field.of_samples().expect("an array with a first axis");
+        let held = |block, column, base| Arc::new(grid::Held::new(len, column, block, base));
+        match &entries[0].place {
+            Place::Sequences(block) => held(Arc::clone(block), Column::native(&field), 0),
+            Place::Stream(file, _) => Arc::new(cbf::source(file, entries)),
+            Place::Strided(place) => match Arc::clone(&place.storage).block() {
+                Some(block) if place.arrangement == Arrangement::RowMajor => {
+                    held(block, Column::new(&field, place.encoding), place.offset as usize)
+                }
+                _ => Arc::new(strided::StridedSource::new(place, entries)),
+            },
+        }
+    };
+    entries.chunk_by(together).map(source).collect()
+}
+
+/// Runs `read`. If it fails, `rows` stand-ins that carry its error take the place of its output.
+pub(crate) fn or_faults(
+    layout: &[Column],
+    rows: usize,
+    out: &mut [Block],
+    read: impl FnOnce(&mut [Block]) -> Result<()>,
+) -> Result<()> {
+    let marks: Vec<_> = out.iter().map(Block::mark).collect();
+    let Err(error) = read(out) else { return Ok(()) };
+    for ((block, mark), column) in out.iter_mut().zip(marks).zip(layout) {
+        block.rewind(mark);
+        block.fail(column, rows, &error).map_err(|_| error.clone())?;
+    }
+    Ok(())
+}
+
+/// Cuts `runs` where they cross from one piece into the next, and hands `each` every piece that
+/// they touch, with the runs counted from its start. `piece_at` tells a position's piece.
+pub(crate) fn by_piece(
+    runs: &[Range<usize>],
+    piece_at: impl Fn(usize) -> (usize, Range<usize>),
+    mut each: impl FnMut(usize, &[Range<usize>]) -> Result<()>,
+) -> Result<()> {
+    let (mut piece, mut span, mut inside) = (0, 0..0, Vec::new());
+    for mut run in runs.iter().cloned() {
+        while !run.is_empty() {
+            if !span.contains(&run.start) {
+                if !inside.is_empty() {
+                    each(piece, &inside)?;
+                }
+                inside.clear();
+                (piece, span) = piece_at(run.start);
+            }
+            let end = run.end.min(span.end);
+            inside.push(run.start - span.start..end - span.start);
+            run.start = end;
+        }
+    }
+    if inside.is_empty() { Ok(()) } else { each(piece, &inside) }
+}
+
+/// Joins ascending runs that touch or overlap.
+pub(crate) fn merge(runs: impl IntoIterator<Item = Range<usize>>) -> Vec<Range<usize>> {
+    let mut merged = Vec::<Range<usize>>::new();
+    for run in runs {
+        match merged.last_mut() {
+            Some(last) if run.start <= last.end => last.end = run.end,
+            _ => merged.push(run),
+        }
+    }
+    merged
+}
+
+pub(crate) fn blocks(count: usize) -> Vec<Block> {
+    std::iter::repeat_with(Block::default).take(count).collect()
+}
+
+/// Serves a request for parts of samples from a source that reads only whole ones.
+pub(crate) fn read_parts(source: &dyn Source, request: Request, out: &mut [Block]) -> Result<()> {
+    let parts = request.parts;
+    let mut samples: Vec<usize> =
+        request.runs.iter().flat_map(|run| run.start / parts..run.end.div_ceil(parts)).collect();
+    samples.dedup();
+    let grids = fetch(source, &samples, 1, request.columns)?;
+    let position =
+        |part: usize| samples.partition_point(|&it| it < part / parts) * parts + part % parts;
+    let runs = Vec::from_iter(
+        request.runs.iter().map(|run| position(run.start)..position(run.start) + run.len()),
+    );
+    Grid::copy_all(grids, source, Request { runs: &runs, ..request }, out)
+}

@@ -1,0 +1,220 @@
+//! The one source behind IDX, dense, safetensors, tensor_file and npy.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{ChunkTable, Request, Source, read_parts};
+use crate::element::Column;
+use crate::error::{Error, Result, error};
+use crate::format::{Arrangement, Entry, Place, Strided};
+use crate::storage::{Block, Storage};
+
+/// The most that is read at once to be picked apart; it stays in the processor's cache.
+const SCRATCH: usize = 1 << 18;
+
+/// Reading through a gap up to this size costs less than another call.
+const GAP: u64 = 4096;
+
+/// One array, or the fields of one file of records.
+pub(super) struct StridedSource {
+    storage: Arc<dyn Storage>,
+    arrangement: Arrangement,
+    /// Of the first array as a whole.
+    shape: Vec<usize>,
+    columns: Vec<Column>,
+    offsets: Vec<u64>,
+}
+
+impl StridedSource {
+    /// `first` is the place of the first entry, whose storage the others share.
+    pub(super) fn new(first: &Strided, entries: &[Entry]) -> Self {
+        let column = |entry: &Entry| match (&entry.place, entry.field.of_samples()) {
+            (Place::Strided(place), Some((_, field))) => {
+                Some((Column::new(&field, place.encoding), place.offset))
+            }
+            _ => None,
+        };
+        let (columns, offsets) = entries.iter().filter_map(column).unzip();
+        let (storage, shape) = (Arc::clone(&first.storage), entries[0].field.shape.clone());
+        Self { storage, arrangement: first.arrangement, shape, columns, offsets }
+    }
+
+    /// Hands `each` the bytes of ascending `pieces`, with neighbours read in one call.
+    fn read_pieces(
+        &self,
+        pieces: impl Iterator<Item = Range<u64>>,
+        mut each: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut pieces, mut group, mut scratch) =
+            (pieces.peekable(), Vec::new(), Block::default());
+        while let Some(first) = pieces.next() {
+            let (start, mut end) = (first.start, first.end);
+            group.push(first);
+            while let Some(piece) =
+                pieces.next_if(|it| it.start - end <= GAP && it.end - start <= SCRATCH as u64)
+            {
+                end = piece.end;
+                group.push(piece);
+            }
+            scratch.rewind((0, 0));
+            self.read_span(start..end, &mut scratch)?;
+            for piece in group.drain(..) {
+                each(
+                    &scratch.bytes()[(piece.start - start) as usize..(piece.end - start) as usize],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads straight into `out`. A compressed file's size is only a claim, so there the memory
+    /// grows as bytes arrive.
+    fn read_span(&self, mut span: Range<u64>, out: &mut Block) -> Result<()> {
+        let mut step =
+            self.storage.packed_len().map_or(u64::MAX, |packed| packed.saturating_mul(8));
+        while !span.is_empty() {
+            let len = step.min(span.end - span.start);
+            self.storage.read_exact_at(span.start, out.grow(len as usize)?)?;
+            (span.start, step) = (span.start + len, step.saturating_mul(2));
+        }
+        Ok(())
+    }
+
+    fn read_rows(&self, request: Request, out: &mut Block) -> Result<()> {
+        let bytes = self.columns[0].split(request.parts).bytes();
+        let span = |run: &Range<usize>| {
+            self.offsets[0] + (run.start * bytes) as u64..self.offsets[0] + (run.end * bytes) as u64
+        };
+        let is_short = |run: &Range<usize>| run.len() * bytes < SCRATCH / 8;
+        for runs in request.runs.chunk_by(|left, right| is_short(left) && is_short(right)) {
+            match runs {
+                [run] => self.read_span(span(run), out)?,
+                runs => self.read_pieces(runs.iter().map(span), |bytes| out.extend(bytes))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn read_records(&self, record: usize, request: Request, out: &mut [Block]) -> Result<()> {
+        let extent =
+            |&at: &usize| (self.offsets[at], self.offsets[at] + self.columns[at].bytes() as u64);
+        let first = request.columns.iter().map(|at| extent(at).0).min().unwrap_or(0);
+        let last = request.columns.iter().map(|at| extent(at).1).max().unwrap_or(0);
+        // Where the fields that are not wanted leave a wide gap, records are read one by one.
+        let skips = record as u64 - (last - first) > GAP;
+        let per_piece = if skips { 1 } else { (SCRATCH / record).max(1) };
+        let pieces = request.runs.iter().flat_map(|run| {
+            let piece = move |start: usize| {
+                let final_record = run.end.min(start + per_piece) - 1;
+                first + (start * record) as u64..last + (final_record * record) as u64
+            };
+            run.clone().step_by(per_piece).map(piece)
+        });
+        self.read_pieces(pieces, |records| {
+            for (&at, out) in request.columns.iter().zip(&mut *out) {
+                let (bytes, within) =
+                    (self.columns[at].bytes(), (self.offsets[at] - first) as usize);
+                let rows = out.grow(records.len().div_ceil(record) * bytes)?;
+                spread(&records[within..], record, rows, bytes, bytes);
+            }
+            Ok(())
+        })
+    }
+
+    /// The file holds the first element of every sample, then the second of every sample, and so
+    /// on, with the first axis of a sample varying fastest.
+    fn read_fortran(&self, request: Request, out: &mut Block) -> Result<()> {
+        let (column, axes) = (self.columns[0], &self.shape[1..]);
+        let (size, rows) = (column.encoding.size(), request.rows());
+        let out = out.grow(rows * column.bytes())?;
+        let pieces = (0..column.width).flat_map(|element| {
+            let at = move |sample: usize| {
+                self.offsets[0] + ((element * self.len() + sample) * size) as u64
+            };
+            request.runs.iter().map(move |run| at(run.start)..at(run.end))
+        });
+        let (mut element, mut row) = (0, 0);
+        self.read_pieces(pieces, |bytes| {
+            let (logical, _) = axes.iter().fold((0, element), |(logical, rest), axis| {
+                (logical * axis + rest % axis, rest / axis)
+            });
+            spread(
+                bytes,
+                size,
+                &mut out[row * column.bytes() + logical * size..],
+                column.bytes(),
+                size,
+            );
+            row += bytes.len() / size;
+            if row == rows {
+                (element, row) = (element + 1, 0);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Copies `len` bytes from the start of each stride of `from` to that of each stride of `to`.
+fn spread(from: &[u8], from_stride: usize, to: &mut [u8], to_stride: usize, len: usize) {
+    let pairs = from.chunks(from_stride).zip(to.chunks_mut(to_stride));
+    // A constant length spares labels and single elements a call each.
+    match len {
+        1 => pairs.for_each(|(from, to)| to[0] = from[0]),
+        4 => pairs.for_each(|(from, to)| to[..4].copy_from_slice(&from[..4])),
+        _ => pairs.for_each(|(from, to)| to[..len].copy_from_slice(&from[..len])),
+    }
+}
+
+impl Source for StridedSource {
+    fn len(&self) -> usize {
+        self.shape[0]
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn read(&self, request: Request, out: &mut [Block]) -> Result<()> {
+        match self.arrangement {
+            Arrangement::RowMajor => self.read_rows(request, &mut out[0])?,
+            _ if request.parts > 1 => read_parts(self, request, out)?,
+            Arrangement::Records(record) => self.read_records(record, request, out)?,
+            Arrangement::Fortran => {
+                // Its rows are allocated before they are read, so the claim must hold first.
+                self.storage.verify()?;
+                self.read_fortran(request, &mut out[0])?;
+            }
+        }
+        // Checking a stream of random runs would read everything twice.
+        match self.storage.packed_len().is_some() || request.rows() == self.len() * request.parts {
+            true => self.storage.verify(),
+            false => Ok(()),
+        }
+    }
+
+    fn chunks(&self, columns: &[usize], parts: usize) -> ChunkTable {
+        let bytes = columns.iter().map(|&at| self.columns[at].least_memory()).sum::<u64>();
+        match self.arrangement {
+            Arrangement::RowMajor => ChunkTable::free(self.len() * parts, bytes / parts as u64),
+            _ => ChunkTable::free(self.len(), bytes).in_parts(parts),
+        }
+    }
+
+    fn footprint(&self, columns: &[usize]) -> u64 {
+        // What the caller gave in memory is always held.
+        self.storage.path().map_or(0, |_| self.chunks(columns, 1).bytes())
+    }
+
+    fn obstacle(&self, _columns: &[usize]) -> Option<Error> {
+        match self.arrangement {
+            Arrangement::Fortran => {
+                Some(error!(Budget, "is in Fortran order").at(self.storage.path()))
+            }
+            _ => compressed(&*self.storage),
+        }
+    }
+}
+
+pub(super) fn compressed(storage: &dyn Storage) -> Option<Error> {
+    storage.packed_len().map(|_| error!(Budget, "is compressed").at(storage.path()))
+}

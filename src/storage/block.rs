@@ -1,0 +1,190 @@
+//! Memory for the stored rows of one column.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Storage, advise_huge_pages};
+use crate::element::{Column, Samples, Values, reserve};
+use crate::error::{Error, Result, error};
+
+const LINE: usize = 64;
+
+/// Rows of bytes, some of which may stand in for rows that could not be read.
+#[derive(Default)]
+pub(crate) struct Block {
+    /// Longer than what it holds, so that refilling it needs no zeroing.
+    buffer: Vec<u8>,
+    /// The part of `buffer` in use. It starts on a cache line, so that rows touch few of them.
+    held: Range<usize>,
+    /// A caller's array, which stands for `buffer` so that it need not be copied.
+    adopted: Option<Values>,
+    /// Where each row starts, in a [`Column::listed`] column.
+    pub(crate) starts: Vec<usize>,
+    /// The bytes that are not data, in order, and why.
+    faults: Vec<(Range<usize>, Error)>,
+}
+
+impl From<Values> for Block {
+    fn from(values: Values) -> Self {
+        Self { adopted: Some(values), ..Self::default() }
+    }
+}
+
+impl Block {
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match &self.adopted {
+            Some(values) => values.bytes(),
+            None => &self.buffer[self.held.clone()],
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.bytes().len()
+    }
+
+    /// Makes room for `more` bytes.
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        if more <= self.buffer.len() - self.held.end {
+            return Ok(());
+        }
+        if self.held.is_empty() {
+            *self = Self { starts: std::mem::take(&mut self.starts), ..Self::default() };
+            // Fresh zeroed memory costs nothing until it is written.
+            self.buffer = bytemuck::allocation::try_zeroed_vec(more.saturating_add(LINE))
+                .map_err(|()| error!(TooLarge, "{more} bytes do not fit in memory"))?;
+            advise_huge_pages(self.buffer.as_ptr(), self.buffer.len());
+            let start = self.buffer.as_ptr().addr().wrapping_neg() % LINE;
+            self.held = start..start;
+            return Ok(());
+        }
+        let missing = more - (self.buffer.len() - self.held.end);
+        if missing > self.buffer.capacity() - self.buffer.len() {
+            // Doubling would overshoot the budget.
+            reserve(&mut self.buffer, missing.max(self.held.len() / 8))?;
+            advise_huge_pages(self.buffer.as_ptr(), self.buffer.capacity());
+        }
+        self.buffer.resize(self.buffer.len() + missing, 0);
+        Ok(())
+    }
+
+    /// Makes room for `rows` more rows, as far as their size is known.
+    pub(crate) fn reserve_rows(&mut self, column: &Column, rows: usize) -> Result<()> {
+        match column.listed {
+            true => reserve(&mut self.starts, rows),
+            false => self.reserve(rows.saturating_mul(column.bytes())),
+        }
+    }
+
+    /// Adds `more` bytes, for the caller to overwrite.
+    pub(crate) fn grow(&mut self, more: usize) -> Result<&mut [u8]> {
+        self.reserve(more)?;
+        self.held.end += more;
+        Ok(&mut self.buffer[self.held.end - more..self.held.end])
+    }
+
+    pub(crate) fn extend(&mut self, bytes: &[u8]) -> Result<()> {
+        self.grow(bytes.len())?.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Lists the start of the row that is added next.
+    pub(crate) fn start_row(&mut self) {
+        self.starts.push(self.len());
+    }
+
+    /// Adds a part of another block, with its faults.
+    pub(crate) fn copy(&mut self, from: &Self, range: Range<usize>) -> Result<()> {
+        let base = self.len();
+        self.extend(&from.bytes()[range.clone()])?;
+        let moved = |at: usize| base + at.clamp(range.start, range.end) - range.start;
+        for (fault, error) in from.faults_in(range.clone()) {
+            self.faults.push((moved(fault.start)..moved(fault.end), error.clone()));
+        }
+        Ok(())
+    }
+
+    /// Adds decoded samples, which have the type of this block's native `column`.
+    pub(crate) fn store(&mut self, column: &Column, samples: &Samples) -> Result<()> {
+        if !column.listed {
+            return self.extend(samples.values.bytes());
+        }
+        samples.encode_rows(column, |row| {
+            self.start_row();
+            self.extend(row)
+        })
+    }
+
+    /// Adds `rows` stand-ins, which give `error` to whoever needs them.
+    pub(crate) fn fail(&mut self, column: &Column, rows: usize, error: &Error) -> Result<()> {
+        let start = self.len();
+        if column.listed {
+            reserve(&mut self.starts, rows)?;
+            self.starts.extend(std::iter::repeat_n(start, rows));
+        }
+        let copies = if column.listed { 1 } else { rows };
+        self.grow(copies.saturating_mul(column.shortest_row()))?.fill(0);
+        self.faults.push((start..self.len(), error.clone()));
+        Ok(())
+    }
+
+    /// The present end, to [`rewind`](Self::rewind) to.
+    pub(crate) fn mark(&self) -> (usize, usize) {
+        (self.len(), self.starts.len())
+    }
+
+    /// Forgets what came after a mark, and keeps the memory.
+    pub(crate) fn rewind(&mut self, (len, starts): (usize, usize)) {
+        self.held.end = self.held.start + len;
+        self.starts.truncate(starts);
+        self.faults.truncate(self.faults.partition_point(|(fault, _)| fault.start < len));
+    }
+
+    /// The row at `start`, or the fault that it stands in for.
+    #[inline]
+    pub(crate) fn row(&self, column: &Column, start: usize) -> Result<&[u8]> {
+        let row = column.row(&self.bytes()[start..]);
+        if !self.is_sound()
+            && let Some((_, error)) = self.faults_in(start..start + row.len()).next()
+        {
+            return Err(error.clone());
+        }
+        Ok(row)
+    }
+
+    /// The same by its number, in a block that holds `column` alone.
+    #[inline]
+    pub(crate) fn nth_row(&self, column: &Column, number: usize) -> Result<&[u8]> {
+        self.row(column, if column.listed { self.starts[number] } else { number * column.bytes() })
+    }
+
+    #[inline]
+    pub(crate) fn is_sound(&self) -> bool {
+        self.faults.is_empty()
+    }
+
+    fn faults_in(&self, range: Range<usize>) -> impl Iterator<Item = &(Range<usize>, Error)> {
+        let first = self.faults.partition_point(|(fault, _)| fault.end <= range.start);
+        self.faults[first..].iter().take_while(move |(fault, _)| fault.start < range.end)
+    }
+}
+
+impl Storage for Block {
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    fn len(&self) -> Result<u64> {
+        Ok(self.bytes().len() as u64)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let rest = usize::try_from(offset).ok().and_then(|offset| self.bytes().get(offset..));
+        Ok(std::io::Read::read(&mut rest.unwrap_or_default(), buffer)?)
+    }
+
+    fn block(self: Arc<Self>) -> Option<Arc<Block>> {
+        Some(self)
+    }
+}

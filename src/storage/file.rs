@@ -1,0 +1,174 @@
+//! Files on disk, read by position, with a cap on how many are open.
+//!
+//! Every read ends by checking that the file is still the one that was opened, so a caller gets
+//! the original bytes or an error, never a mixture.
+
+use std::collections::VecDeque;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::SystemTime;
+
+use super::{Storage, lock};
+use crate::error::{At, Result, ensure};
+
+/// The most files held open in the process, well under the 256 that macOS allows by default.
+const MAX_OPEN: usize = 64;
+
+type Handle = Mutex<Option<Arc<File>>>;
+
+/// The handles that hold a file, oldest first.
+static OPEN: Mutex<VecDeque<Weak<Handle>>> = Mutex::new(VecDeque::new());
+
+pub(crate) struct DataFile {
+    /// As the user wrote it.
+    path: PathBuf,
+    /// Still right after the process changes its directory.
+    absolute: PathBuf,
+    stamp: Stamp,
+    handle: Arc<Handle>,
+}
+
+/// What changes when a file's contents do.
+#[derive(PartialEq)]
+struct Stamp {
+    len: u64,
+    modified: Option<SystemTime>,
+    inode: u64,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
+        #[cfg(not(unix))]
+        let inode = 0;
+        Self { len: metadata.len(), modified: metadata.modified().ok(), inode }
+    }
+}
+
+impl DataFile {
+    pub(crate) fn open(path: &Path) -> Result<Arc<dyn Storage>> {
+        let file = open_regular(path).at(path)?;
+        let opened = Self {
+            path: path.to_owned(),
+            absolute: std::path::absolute(path).at(path)?,
+            stamp: Stamp::of(&file.metadata().at(path)?),
+            handle: Arc::default(),
+        };
+        opened.hold(file);
+        Ok(Arc::new(opened))
+    }
+
+    /// Keeps `file` for later reads, and lets the oldest one go if too many are open.
+    fn hold(&self, file: File) -> Arc<File> {
+        let file = Arc::new(file);
+        let mut open = lock(&OPEN);
+        if lock(&self.handle).replace(Arc::clone(&file)).is_none() {
+            open.retain(|handle| handle.strong_count() > 0);
+            open.push_back(Arc::downgrade(&self.handle));
+        }
+        if open.len() > MAX_OPEN
+            && let Some(oldest) = open.pop_front().and_then(|handle| handle.upgrade())
+        {
+            *lock(&oldest) = None;
+        }
+        file
+    }
+
+    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let held = lock(&self.handle).clone();
+        let file = match held {
+            Some(file) => file,
+            None => self.hold(open_regular(&self.absolute)?),
+        };
+        let wanted = self.stamp.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let read = fill(&mut buffer[..wanted], |done, rest| read_at(&file, offset + done, rest))?;
+        let now = Stamp::of(&file.metadata()?);
+        ensure!(
+            now == self.stamp,
+            Changed,
+            "the file changed after it was opened (it had {} bytes and has {}); open it again",
+            self.stamp.len,
+            now.len
+        );
+        Ok(read)
+    }
+}
+
+impl Storage for DataFile {
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn len(&self) -> Result<u64> {
+        Ok(self.stamp.len)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.read(offset, buffer).at(self.path())
+    }
+}
+
+fn open_regular(path: &Path) -> Result<File> {
+    // Opening a FIFO would wait for a writer, so look first.
+    let metadata = fs::metadata(path)?;
+    let found = if metadata.is_dir() { "a folder" } else { "a pipe, socket or device" };
+    ensure!(metadata.is_file(), NotData, "expected a regular file, found {found}");
+    Ok(File::open(path)?)
+}
+
+/// Calls `read` with the bytes done and the rest of `buffer` until it is full or the data ends.
+pub(super) fn fill(
+    buffer: &mut [u8],
+    mut read: impl FnMut(u64, &mut [u8]) -> io::Result<usize>,
+) -> io::Result<usize> {
+    let mut done = 0;
+    while done < buffer.len() {
+        match read(done as u64, &mut buffer[done..]) {
+            Ok(0) => break,
+            Ok(read) => done += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(done)
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    std::os::unix::fs::FileExt::read_at(file, buffer, offset)
+}
+
+#[cfg(windows)]
+fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    std::os::windows::fs::FileExt::seek_read(file, buffer, offset)
+}
+
+#[cfg(not(any(unix, windows)))]
+fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    static CURSOR: Mutex<()> = Mutex::new(());
+    let _alone = lock(&CURSOR);
+    io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
+    io::Read::read(&mut file, buffer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_and_interrupted_reads_fill_the_buffer() {
+        let (mut buffer, mut calls) = ([0; 9], 0);
+        let read = fill(&mut buffer, |done, rest| {
+            calls += 1;
+            if calls % 2 == 1 {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            rest[0] = done as u8;
+            Ok(1)
+        });
+        assert_eq!((read.unwrap(), buffer), (9, [0, 1, 2, 3, 4, 5, 6, 7, 8]));
+    }
+}

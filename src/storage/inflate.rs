@@ -1,0 +1,226 @@
+//! Deflated bytes, of a gzip file or a zip member, read as if they were plain.
+//!
+//! Reads in order carry on where an earlier one stopped; any other starts again from the top.
+//! Nothing is unpacked past the declared size.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use byteorder::{LittleEndian, ReadBytesExt};
+use flate2::Crc;
+use flate2::bufread::{DeflateDecoder, GzDecoder};
+
+use super::file::fill;
+use super::member::check_crc;
+use super::{Reader, Storage, lock};
+use crate::error::{Error, Result, ensure, error};
+
+/// No deflate stream unpacks to more than this many times its size.
+const MAX_RATIO: u64 = 1032;
+
+/// Places that reading can carry on from: one for each array of a file that is read in step.
+const MAX_CURSORS: usize = 32;
+
+pub(crate) struct Inflated {
+    packed: Arc<dyn Storage>,
+    packed_len: u64,
+    /// The name and checksum of a zip member. A gzip file has its checksums inside.
+    member: Option<(String, u32)>,
+    /// What a header claims, or else what reaching the end showed.
+    len: OnceLock<u64>,
+    verified: OnceLock<()>,
+    cursors: Mutex<Vec<Cursor>>,
+}
+
+struct Cursor {
+    decoder: DeflateDecoder<BufReader<Reader>>,
+    position: u64,
+    /// Of the present gzip member. `None` at the end of the last.
+    crc: Option<Crc>,
+}
+
+impl Inflated {
+    pub(crate) fn gzip(packed: Arc<dyn Storage>) -> Result<Self> {
+        let (packed_len, len, verified) = (packed.len()?, OnceLock::new(), OnceLock::new());
+        Ok(Self { packed, packed_len, member: None, len, verified, cursors: Mutex::default() })
+    }
+
+    pub(crate) fn member(packed: Arc<dyn Storage>, name: &str, len: u64, crc: u32) -> Result<Self> {
+        let member = Self { member: Some((name.to_owned(), crc)), ..Self::gzip(packed)? };
+        member.len_given(len)?;
+        Ok(member)
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        match &self.member {
+            Some((name, _)) => error.within(format_args!("member {name:?}")).at(self.path()),
+            None => error.at(self.path()),
+        }
+    }
+
+    fn damaged(&self, cause: io::Error) -> Error {
+        let packed = self.packed_len;
+        cause.downcast().unwrap_or_else(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => error!(
+                Corrupt,
+                "truncated: the compressed data breaks off after {packed} bytes; get a fresh copy"
+            ),
+            _ => error!(Corrupt, "the compressed data is damaged ({cause}); get a fresh copy"),
+        })
+    }
+
+    /// A cursor at `offset`, or at the end if that comes first.
+    fn seek(&self, offset: u64) -> Result<Cursor> {
+        let mut cursors = lock(&self.cursors);
+        let behind = (0..cursors.len()).filter(|&at| cursors[at].position <= offset);
+        let nearest = behind.max_by_key(|&at| cursors[at].position).map(|at| cursors.remove(at));
+        drop(cursors);
+        let mut cursor = nearest.map_or_else(|| self.start(offset), Ok)?;
+        let mut skipped = vec![0; (offset - cursor.position).min(1 << 16) as usize];
+        while cursor.position < offset && cursor.crc.is_some() {
+            let len = (offset - cursor.position).min(skipped.len() as u64) as usize;
+            self.advance(&mut cursor, &mut skipped[..len])?;
+        }
+        Ok(cursor)
+    }
+
+    fn start(&self, offset: u64) -> Result<Cursor> {
+        // A header, which is read from the top before the length is known, needs little input.
+        let is_header = offset == 0 && (self.member.is_some() || self.len.get().is_none());
+        let capacity = self.packed_len.min(if is_header { 1 << 10 } else { 1 << 17 });
+        let mut input = BufReader::with_capacity(capacity as usize, Reader::new(&self.packed, 0));
+        if self.member.is_none() {
+            self.skip_gzip_header(&mut input)?;
+        }
+        Ok(Cursor { decoder: DeflateDecoder::new(input), position: 0, crc: Some(Crc::new()) })
+    }
+
+    fn skip_gzip_header(&self, input: &mut impl BufRead) -> Result<()> {
+        let mut decoder = GzDecoder::new(input);
+        match decoder.header() {
+            Some(_) => Ok(()),
+            None => decoder.read(&mut [0]).map(drop).map_err(|cause| self.damaged(cause)),
+        }
+    }
+
+    /// Fills `buffer`, stopping short only at the end, where the checks are made.
+    fn advance(&self, cursor: &mut Cursor, buffer: &mut [u8]) -> Result<usize> {
+        let mut done = 0;
+        while let (Some(crc), true) = (&mut cursor.crc, done < buffer.len()) {
+            // In pieces, so that the checksum reads them from the cache.
+            let end = buffer.len().min(done + (1 << 18));
+            let read = fill(&mut buffer[done..end], |_, rest| cursor.decoder.read(rest))
+                .map_err(|cause| self.damaged(cause))?;
+            crc.update(&buffer[done..done + read]);
+            (done, cursor.position) = (done + read, cursor.position + read as u64);
+            if let Some(&len) = self.len.get() {
+                ensure!(
+                    cursor.position <= len,
+                    Corrupt,
+                    "unpacks to more than the {len} bytes declared"
+                );
+            }
+            if done < end {
+                self.end_member(cursor)?;
+            }
+        }
+        Ok(done)
+    }
+
+    /// Checks the member that just ended, and moves on to the next one if there is one.
+    fn end_member(&self, cursor: &mut Cursor) -> Result<()> {
+        let crc = cursor.crc.take().unwrap_or_default();
+        let input = cursor.decoder.get_mut();
+        if let Some((_, expected)) = self.member {
+            check_crc(crc.sum(), expected)?;
+        } else {
+            let mut word = || input.read_u32::<LittleEndian>().map_err(|it| self.damaged(it));
+            check_crc(crc.sum(), word()?)?;
+            let (found, expected) = (crc.amount(), word()?);
+            ensure!(
+                found == expected,
+                Corrupt,
+                "unpacks to {found} bytes, its trailer says {expected}"
+            );
+            // Like gzip itself, pass over the zeros that tape and block devices pad with.
+            while input.fill_buf()?.first() == Some(&0) {
+                input.consume(1);
+            }
+            if !input.fill_buf()?.is_empty() {
+                self.skip_gzip_header(input)?;
+                cursor.decoder.reset_data();
+                cursor.crc = Some(Crc::new());
+                return Ok(());
+            }
+        }
+        let (found, expected) = (cursor.position, *self.len.get_or_init(|| cursor.position));
+        ensure!(
+            found == expected,
+            Corrupt,
+            "truncated: unpacks to {found} bytes, expected {expected}"
+        );
+        self.verified.get_or_init(|| ());
+        Ok(())
+    }
+
+    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        let mut cursor = self.seek(offset)?;
+        let read = self.advance(&mut cursor, buffer)?;
+        if self.len.get() == Some(&cursor.position) {
+            // The last byte is handed out only once the checksum after it has held.
+            self.advance(&mut cursor, &mut [0])?;
+        } else {
+            let mut cursors = lock(&self.cursors);
+            if cursors.len() == MAX_CURSORS {
+                cursors.remove(0);
+            }
+            cursors.push(cursor);
+        }
+        Ok(read)
+    }
+}
+
+impl Storage for Inflated {
+    fn path(&self) -> Option<&Path> {
+        self.packed.path()
+    }
+
+    fn len(&self) -> Result<u64> {
+        if self.len.get().is_none() {
+            self.verify()?;
+        }
+        Ok(self.len.get().copied().unwrap_or(0))
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.read(offset, buffer).map_err(|error| self.locate(error))
+    }
+
+    fn len_given(&self, claimed: u64) -> Result<u64> {
+        let packed = self.packed_len;
+        if self.len.get().is_none() && claimed > packed.saturating_mul(MAX_RATIO) {
+            let error = error!(
+                Corrupt,
+                "truncated: {packed} compressed bytes cannot hold the {claimed} declared"
+            );
+            return Err(self.locate(error));
+        }
+        Ok(*self.len.get_or_init(|| claimed))
+    }
+
+    fn packed_len(&self) -> Option<u64> {
+        Some(self.packed_len)
+    }
+
+    fn verify(&self) -> Result<()> {
+        if self.verified.get().is_none() {
+            self.seek(u64::MAX).map_err(|error| self.locate(error))?;
+        }
+        Ok(())
+    }
+
+    fn rest(&self) {
+        *lock(&self.cursors) = Vec::new();
+    }
+}

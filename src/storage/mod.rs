@@ -1,0 +1,120 @@
+//! Bytes: where they come from, the blocks that hold them, and how they are written for good.
+//!
+//! Files are read by position and never mapped: a mapping that is cut short kills the process,
+//! and random rows from a cold one arrive at a small part of the disk's speed.
+
+mod atomic;
+mod block;
+mod file;
+mod inflate;
+mod member;
+mod pages;
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::error::{At, Result, error};
+
+pub(crate) use atomic::{Commit, Staged, folder_of};
+pub(crate) use block::Block;
+pub(crate) use file::DataFile;
+pub(crate) use inflate::Inflated;
+pub(crate) use member::Member;
+pub(crate) use pages::advise_huge_pages;
+
+/// A run of bytes that any number of threads can read at once.
+pub(crate) trait Storage: Send + Sync {
+    fn path(&self) -> Option<&Path>;
+
+    /// The number of bytes. A gzip file has to be unpacked to tell.
+    fn len(&self) -> Result<u64>;
+
+    /// Fills `buffer` from `offset`, stopping short only at the end.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize>;
+
+    /// As [`Self::len`], for a header that says there are `claimed` bytes. Storage that cannot
+    /// tell at once believes it for now, and fails later if it was wrong.
+    fn len_given(&self, _claimed: u64) -> Result<u64> {
+        self.len()
+    }
+
+    /// The bytes that compressed storage takes packed. It reads quickly only in order.
+    fn packed_len(&self) -> Option<u64> {
+        None
+    }
+
+    /// Checks any checksum, reading what has not been read in order already.
+    fn verify(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Frees what is held only to make the next read quick.
+    fn rest(&self) {}
+
+    /// The bytes, if they are in memory already.
+    fn block(self: Arc<Self>) -> Option<Arc<Block>> {
+        None
+    }
+
+    fn read_exact_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        if self.read_at(offset, buffer)? == buffer.len() {
+            return Ok(());
+        }
+        let (needed, found) = (offset.saturating_add(buffer.len() as u64), self.len()?);
+        Err(error!(Corrupt, "truncated: expected at least {needed} bytes, found {found}"))
+            .at(self.path())
+    }
+
+    /// Up to `len` bytes from `offset`. Memory grows only as they arrive.
+    fn read_up_to(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while bytes.len() < len {
+            let have = bytes.len();
+            bytes.resize(len.min(2 * have + 4096), 0);
+            let read = self.read_at(offset + have as u64, &mut bytes[have..])?;
+            if have + read < bytes.len() {
+                bytes.truncate(have + read);
+                break;
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+/// Reads storage in order, for the libraries that want `Read` and `Seek`.
+pub(crate) struct Reader {
+    storage: Arc<dyn Storage>,
+    position: u64,
+}
+
+impl Reader {
+    pub(crate) fn new(storage: &Arc<dyn Storage>, position: u64) -> Self {
+        Self { storage: Arc::clone(storage), position }
+    }
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.storage.read_at(self.position, buffer).map_err(io::Error::other)?;
+        self.position += read as u64;
+        Ok(read)
+    }
+}
+
+impl Seek for Reader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let (from, distance) = match to {
+            SeekFrom::Start(position) => (position, 0),
+            SeekFrom::Current(distance) => (self.position, distance),
+            SeekFrom::End(distance) => (self.storage.len().map_err(io::Error::other)?, distance),
+        };
+        self.position = from.checked_add_signed(distance).ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
+
+/// Locks a mutex. Users' code never runs under ours, so no panic leaves one half updated.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,212 @@
+//! Named arrays, in a file or in memory. Opening reads headers and no data.
+//!
+//! Reading and saving arrays needs sources, so those methods are with the datasets.
+
+mod open;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use ndarray::{Array1, ArrayBase, Data, Dimension};
+
+use crate::element::{Column, Element, Encoding, Samples, Values};
+use crate::error::{Error, Result, ensure, error, unknown_field};
+use crate::field::{Field, check_distinct, check_shape};
+use crate::format::{Entry, Format, Header, Place};
+use crate::storage::{Block, Storage};
+
+/// Named arrays of any shapes: a model's weights, a measured material, or a chunk of samples.
+///
+/// ```
+/// use ndbatch::Tensors;
+/// use ndbatch::ndarray::{Array2, array};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("layer.safetensors");
+/// Tensors::new()
+///     .with("weight", array![[1.0_f32, 2.0], [3.0, 4.0]])
+///     .with_text("note", "trained overnight")
+///     .save(&path)?;
+///
+/// let file = Tensors::open(&path)?;
+/// let weight: Array2<f64> = file.array("weight")?; // reads this array and no other
+/// assert_eq!(weight[[1, 0]], 3.0);
+/// assert_eq!(file.text("note")?, "trained overnight");
+/// # Ok::<(), ndbatch::Error>(())
+/// ```
+///
+/// A clone shares the data. Arrays of a type that we do not read are left out of
+/// [`fields`](Self::fields) and listed by [`skipped`](Self::skipped).
+#[derive(Clone, Default)]
+pub struct Tensors {
+    fields: Vec<Field>,
+    places: Vec<Place>,
+    positions: HashMap<String, usize>,
+    skipped: Vec<(String, String)>,
+    metadata: BTreeMap<String, String>,
+    format: Option<Format>,
+    path: Option<Arc<Path>>,
+    /// What was wrong with an array that was added; the first use reports it.
+    fault: Option<Error>,
+}
+
+impl Tensors {
+    /// No arrays yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an array, in logical order whatever its strides. An owned array in standard layout
+    /// is not copied. A name given twice is an error when the arrays are used.
+    #[must_use]
+    pub fn with<T: Element, S: Data<Elem = T>, D: Dimension>(
+        self,
+        name: impl Into<String>,
+        array: ArrayBase<S, D>,
+    ) -> Self {
+        let shape = Vec::from_iter(array.shape().iter().map(|&axis| axis as u64));
+        self.with_values(&name.into(), &shape, Values::from_array(array.into_owned()))
+    }
+
+    /// Adds text as an array of UTF-8 bytes, which is how tensor_file stores it.
+    #[must_use]
+    pub fn with_text(self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.with(name, Array1::from(text.into().into_bytes()))
+    }
+
+    /// Adds a sequence field from one `[steps, ..]` array for each sample. The arrays may differ
+    /// only in their number of steps.
+    #[must_use]
+    pub fn with_sequences<T: Element, S: Data<Elem = T>, D: Dimension>(
+        self,
+        name: impl Into<String>,
+        arrays: impl IntoIterator<Item = ArrayBase<S, D>>,
+    ) -> Self {
+        let (mut shapes, mut values) = (Vec::new(), Vec::new());
+        for array in arrays {
+            shapes.push(array.shape().to_vec());
+            values.extend(array.iter());
+        }
+        self.push(sequences(name.into(), &shapes, D::NDIM.unwrap_or(1), Values::of::<T>(values)))
+    }
+
+    /// Only these arrays, in this order.
+    pub fn select(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let (metadata, format, path) = (self.metadata.clone(), self.format, self.path.clone());
+        let mut selected = Self { metadata, format, path, ..Self::default() };
+        for name in names {
+            selected = selected.push(Ok(self.entry(name.as_ref())?));
+        }
+        selected.check().map(|()| selected)
+    }
+
+    /// The arrays, in the file's order. A sequence field's shape is its number of samples and
+    /// then the shape of a step.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The name and the type of each array that cannot be read: complex numbers, records,
+    /// strings, pickles and types smaller than a byte.
+    pub fn skipped(&self) -> &[(String, String)] {
+        &self.skipped
+    }
+
+    /// A safetensors file's `__metadata__`, or an index's `metadata`.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+
+    /// The format that the arrays were read from.
+    pub fn format(&self) -> Option<Format> {
+        self.format
+    }
+
+    fn from_header(header: Header, path: Option<&Path>) -> Self {
+        let Header { format, entries, skipped, metadata } = header;
+        let (format, path) = (Some(format), path.map(Arc::from));
+        let empty = Self { skipped, metadata, format, path, ..Self::default() };
+        entries.into_iter().map(Ok).fold(empty, Self::push)
+    }
+
+    fn with_values(self, name: &str, shape: &[u64], values: Values) -> Self {
+        let encoding = Encoding::native(values.dtype());
+        let storage: Arc<dyn Storage> = Arc::new(Block::from(values));
+        self.push(Entry::row_major(&storage, name, encoding, shape, 0).map(|(entry, _)| entry))
+    }
+
+    pub(crate) fn push(mut self, entry: Result<Entry>) -> Self {
+        let added = entry.and_then(|Entry { field, place }| {
+            if self.positions.insert(field.name.clone(), self.fields.len()).is_some() {
+                return check_distinct([field.name(); 2]);
+            }
+            self.fields.push(field);
+            self.places.push(place);
+            Ok(())
+        });
+        self.fault = self.fault.or(added.err());
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.fault.clone().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
+        let places = self.places.iter().cloned();
+        self.fields.iter().cloned().zip(places).map(|(field, place)| Entry { field, place })
+    }
+
+    /// Like NumPy, this finds the array `x` under `x.npy` too.
+    pub(crate) fn entry(&self, name: &str) -> Result<Entry> {
+        self.check()?;
+        let bare = name.strip_suffix(".npy").unwrap_or(name);
+        if let Some(&at) = self.positions.get(name).or_else(|| self.positions.get(bare)) {
+            return Ok(Entry { field: self.fields[at].clone(), place: self.places[at].clone() });
+        }
+        let error =
+            match self.skipped.iter().find(|(skipped, _)| skipped == name || skipped == bare) {
+                Some(skipped) => unreadable(skipped),
+                None => unknown_field(name, self.fields.iter().map(Field::name)),
+            };
+        Err(error.at(self.path()))
+    }
+}
+
+/// The error for an array that was skipped.
+pub(crate) fn unreadable((name, what): &(String, String)) -> Error {
+    error!(
+        Unsupported,
+        "array {name:?} holds {what}, which cannot be read; expected integers, floats or bool"
+    )
+}
+
+fn sequences(name: String, shapes: &[Vec<usize>], rank: usize, values: Values) -> Result<Entry> {
+    let first = shapes.first().cloned().unwrap_or_else(|| vec![0; rank]);
+    let step = first.get(1..).unwrap_or_default();
+    for (sample, shape) in shapes.iter().enumerate() {
+        ensure!(
+            shape.get(1..) == Some(step),
+            Mismatch,
+            "field {name:?}, sample {sample}: found shape {shape:?}, expected steps of shape {step:?}"
+        );
+    }
+    let field = Field::sequence(name, values.dtype(), step);
+    check_shape(&field.times(shapes.len()).shape)?;
+    let lengths = Some(shapes.iter().map(|shape| shape[0]).collect());
+    let mut block = Block::default();
+    block.store(&Column::native(&field), &Samples { lengths, ..values.into() })?;
+    Ok(Entry { field: field.times(shapes.len()), place: Place::Sequences(Arc::new(block)) })
+}
+
+impl fmt::Debug for Tensors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tensors").field("fields", &self.fields).finish_non_exhaustive()
+    }
+}

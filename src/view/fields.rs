@@ -1,0 +1,152 @@
+//! Views that change fields and leave the samples as they are.
+
+use std::collections::HashMap;
+
+use super::step::Reorder;
+use super::{Plan, Step};
+use crate::element::Affine;
+use crate::error::{Result, ensure, error};
+use crate::field::{DType, Field, Form, check_distinct, check_shape, is_label};
+
+impl Plan {
+    pub(crate) fn select(&self, names: &[impl AsRef<str>]) -> Result<Self> {
+        ensure!(!names.is_empty(), Field, "no field is selected; expected at least one");
+        check_distinct(names.iter().map(AsRef::as_ref))?;
+        let positions: HashMap<&str, usize> =
+            self.fields.iter().map(Field::name).zip(0..).collect();
+        let position =
+            |name: &str| positions.get(name).copied().map_or_else(|| self.position(name), Ok);
+        let order = names.iter().map(|name| position(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let mut plan = self.reordered(&order);
+        plan.ordered = true;
+        Ok(plan)
+    }
+
+    /// Moves fields with a label's name to the end.
+    pub(crate) fn labels_last(&self) -> Self {
+        let mut order = Vec::from_iter(0..self.fields.len());
+        order.sort_by_key(|&field| is_label(&self.fields[field].name));
+        self.reordered(&order)
+    }
+
+    fn reordered(&self, order: &[usize]) -> Self {
+        let mut plan = self.clone();
+        plan.fields = order.iter().map(|&field| self.fields[field].clone()).collect();
+        plan.recipes = order.iter().map(|&field| self.recipes[field].clone()).collect();
+        plan
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) -> Result<Self> {
+        let mut plan = self.clone();
+        to.clone_into(&mut plan.fields[self.position(from)?].name);
+        check_distinct(plan.fields.iter().map(Field::name))?;
+        Ok(plan)
+    }
+
+    /// Changes one field by `edit`, which gives the step that does so to its values, if any does.
+    fn edit(
+        &self,
+        name: &str,
+        edit: impl FnOnce(&mut Field) -> Result<Option<Step>>,
+    ) -> Result<Self> {
+        let (at, mut plan) = (self.position(name)?, self.clone());
+        let (field, steps) = (&mut plan.fields[at], &mut plan.recipes[at].steps);
+        let width = field.width();
+        let step = edit(field).and_then(|step| check_shape(&field.shape).map(|_| step));
+        let step =
+            step.map_err(|error| error.within(format_args!("field {name:?}")).at(self.origin(at)))?;
+        if let Some(step) = step {
+            if field.is_sparse() && !matches!(step, Step::Cast(DType::F32 | DType::F64)) {
+                field.form = Form::Sequence;
+                steps.push(Step::Densify { width });
+            }
+            if matches!(step, Step::Normalize(_)) {
+                steps.pop_if(|last| *last == Step::Cast(DType::F32));
+            }
+            steps.push(step);
+        }
+        Ok(plan)
+    }
+
+    pub(crate) fn cast(&self, name: &str, dtype: DType) -> Result<Self> {
+        self.edit(name, |field| {
+            Ok((std::mem::replace(&mut field.dtype, dtype) != dtype).then_some(Step::Cast(dtype)))
+        })
+    }
+
+    /// With no `axis`, one mean and one deviation serve the whole field.
+    pub(crate) fn normalize(
+        &self,
+        name: &str,
+        axis: Option<usize>,
+        means: &[f32],
+        deviations: &[f32],
+    ) -> Result<Self> {
+        self.edit(name, |field| {
+            let (channels, run) = axis.map_or(Ok((1, 1)), |axis| field.channels(axis))?;
+            let (found, also) = (means.len(), deviations.len());
+            ensure!(
+                found == channels && also == channels && channels > 0,
+                Invalid,
+                "found {found} means and {also} deviations, expected one of each for {channels} channels"
+            );
+            for (mean, deviation) in means.iter().zip(deviations) {
+                ensure!(mean.is_finite(), Invalid, "found a mean of {mean}, expected a finite one");
+                let divides = deviation.is_finite() && deviation.recip().is_finite();
+                ensure!(divides, Invalid, "found a deviation of {deviation}, expected a finite one other than 0");
+            }
+            field.dtype = DType::F32;
+            Ok(Some(Step::Normalize(Affine::new(means, deviations, run))))
+        })
+    }
+
+    pub(crate) fn one_hot(&self, name: &str, classes: usize) -> Result<Self> {
+        self.edit(name, |field| {
+            ensure!(classes > 0, Invalid, "found 0 classes, expected at least 1");
+            field.dtype = DType::F32;
+            field.shape.push(classes);
+            Ok(Some(Step::OneHot { classes }))
+        })
+    }
+
+    pub(crate) fn reshape(&self, name: &str, shape: &[usize]) -> Result<Self> {
+        self.edit(name, |field| {
+            let (own, has, needs) = (&field.shape, field.width(), check_shape(shape)?);
+            ensure!(
+                has == needs,
+                Mismatch,
+                "shape {own:?} has {has} values, but {shape:?} has {needs}"
+            );
+            field.shape = shape.to_vec();
+            Ok(None)
+        })
+    }
+
+    pub(crate) fn permute(&self, name: &str, axes: &[usize]) -> Result<Self> {
+        self.edit(name, |field| {
+            let (shape, rank) = (field.shape.clone(), field.shape.len());
+            let complete = axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis));
+            ensure!(complete, Invalid, "found axes {axes:?}, expected each of the {rank} axes of shape {shape:?} once, from 0");
+            field.shape = axes.iter().map(|&axis| shape[axis]).collect();
+            let Some(moved) = (0..rank).find(|&at| axes[at] != at) else { return Ok(None) };
+            let size = |from: usize| shape[from..].iter().product();
+            let axes = axes[moved..].iter().map(|&axis| (shape[axis], size(axis + 1))).collect();
+            Ok(Some(Step::Reorder(Reorder { period: size(moved), start: 0, axes })))
+        })
+    }
+
+    pub(crate) fn take_column(&self, name: &str, index: usize) -> Result<Self> {
+        self.edit(name, |field| {
+            let period = field
+                .shape
+                .pop()
+                .ok_or_else(|| error!(Invalid, "has one value for each sample, so no columns"))?;
+            ensure!(
+                index < period,
+                Invalid,
+                "column {index} is out of range; expected 0..{period}"
+            );
+            Ok(Some(Step::Reorder(Reorder { period, start: index, axes: Vec::new() })))
+        })
+    }
+}

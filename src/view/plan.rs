@@ -1,0 +1,176 @@
+//! A source, a recipe for each field, and the budget that decides how they are read.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use super::{Input, Recipe, zip};
+use crate::element::Column;
+use crate::error::{Result, ensure, error, list, unknown_field};
+use crate::field::{Field, check_shape, is_label};
+use crate::format::Entry;
+use crate::source::{self, ChunkTable, Kept, Source};
+
+/// Nothing in a file bounds the number of samples that hold no bytes, so this does.
+const MAX_EMPTY_SAMPLES: usize = 1 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub(super) source: Arc<dyn Source>,
+    /// The same samples, to be held by themselves when they fit and what they come from does not.
+    pub(super) own: Arc<Kept>,
+    pub(super) fields: Vec<Field>,
+    pub(super) recipes: Vec<Recipe>,
+    /// Whether someone chose the order of the fields, so that the second of two is the label.
+    pub(crate) ordered: bool,
+    pub(crate) budget: u64,
+    table: Lazy<ChunkTable>,
+    footprint: Lazy<u64>,
+}
+
+/// Worked out on first use, and not passed on to a plan that is derived from this one.
+struct Lazy<T>(OnceLock<T>);
+
+impl<T> Clone for Lazy<T> {
+    fn clone(&self) -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl Plan {
+    /// The columns of `source` as they are.
+    pub(crate) fn new(
+        source: Arc<dyn Source>,
+        fields: Vec<Field>,
+        origin: Option<&Path>,
+        budget: u64,
+    ) -> Result<Self> {
+        ensure!(!fields.is_empty(), Field, "there are no arrays; a dataset needs at least one");
+        let origin = origin.map(Arc::from);
+        let recipe = |(number, &column)| Recipe {
+            number,
+            column,
+            steps: Vec::new(),
+            origin: origin.clone(),
+        };
+        let recipes = source.columns().iter().enumerate().map(recipe).collect();
+        let own = Arc::new(Kept::new(Arc::clone(&source)));
+        let (table, footprint) = (Lazy(OnceLock::new()), Lazy(OnceLock::new()));
+        Ok(Self { source, own, fields, recipes, ordered: true, budget, table, footprint })
+    }
+
+    /// The rows of `entries`, which have one first axis, as samples.
+    pub(crate) fn from_entries(entries: &[Entry], budget: u64) -> Result<Self> {
+        let fields = entries.iter().filter_map(|entry| Some(entry.field.of_samples()?.1)).collect();
+        let mut plan =
+            Self::new(zip::sources(source::from_entries(entries)), fields, None, budget)?;
+        for (recipe, entry) in plan.recipes.iter_mut().zip(entries) {
+            recipe.origin = entry.path().map(Arc::from);
+        }
+        Ok(plan)
+    }
+
+    /// Makes the samples as they are now the ones that later views keep in memory.
+    pub(crate) fn shared(self) -> Self {
+        let source: Arc<dyn Source> = Arc::<Kept>::clone(&self.own);
+        Self { own: Arc::new(Kept::new(Arc::clone(&source))), source, ..self }
+    }
+
+    /// These recipes over another source, whose columns are the fields in order.
+    pub(super) fn over(&self, source: impl Source + 'static) -> Self {
+        let source: Arc<dyn Source> = Arc::new(source);
+        let mut plan =
+            Self { own: Arc::new(Kept::new(Arc::clone(&source))), source, ..self.clone() };
+        for (number, recipe) in plan.recipes.iter_mut().enumerate() {
+            (recipe.number, recipe.column) = (number, plan.source.columns()[number]);
+        }
+        plan
+    }
+
+    pub(super) fn input(&self) -> Input {
+        Input { source: Arc::clone(&self.source), numbers: self.numbers() }
+    }
+
+    /// Checks what no single view can: that the whole can be addressed and counted through.
+    pub(crate) fn checked(self) -> Result<Self> {
+        let len = self.len();
+        self.fields.iter().try_for_each(|field| check_shape(&field.times(len).shape).map(drop))?;
+        let empty = self.recipes.iter().all(|recipe| recipe.column.shortest_row() == 0);
+        ensure!(
+            !empty || len <= MAX_EMPTY_SAMPLES,
+            Unsupported,
+            "{len} samples that hold no values are past the limit of {MAX_EMPTY_SAMPLES}"
+        );
+        Ok(self)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.source.len()
+    }
+
+    pub(crate) fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    pub(crate) fn column(&self, field: usize) -> &Column {
+        &self.recipes[field].column
+    }
+
+    pub(crate) fn origin(&self, field: usize) -> Option<&Path> {
+        self.recipes.get(field)?.origin.as_deref()
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Result<usize> {
+        let position = self.fields.iter().position(|field| field.name == name);
+        position.ok_or_else(|| {
+            unknown_field(name, self.fields.iter().map(Field::name)).at(self.origin(0))
+        })
+    }
+
+    pub(super) fn numbers(&self) -> Vec<usize> {
+        self.recipes.iter().map(|recipe| recipe.number).collect()
+    }
+
+    pub(crate) fn chunks(&self) -> &ChunkTable {
+        self.table.0.get_or_init(|| self.source.chunks(&self.numbers(), 1))
+    }
+
+    /// The memory that holding what these fields come from takes.
+    pub(super) fn footprint(&self) -> u64 {
+        *self.footprint.0.get_or_init(|| self.source.footprint(&self.numbers()))
+    }
+
+    pub(crate) fn selection(&self, each: &mut dyn FnMut(u64)) {
+        self.source.selection(&self.numbers(), each);
+    }
+
+    /// The most bytes of zeros that densifying or padding one array may add.
+    pub(crate) fn zero_limit(&self) -> u64 {
+        self.budget.max(1 << 30)
+    }
+}
+
+/// The input and the label, of exactly two numbered fields.
+pub(crate) fn pair<'a>(
+    mut fields: impl Iterator<Item = (usize, &'a str)>,
+    ordered: bool,
+) -> Result<[usize; 2]> {
+    let found = [fields.next(), fields.next(), fields.next()];
+    let [Some(first), Some(second), None] = found else {
+        let names =
+            list(found.into_iter().flatten().chain(fields).map(|(_, name)| format!("{name:?}")));
+        let error = error!(Field, "a pair is exactly two fields, found {names}");
+        return Err(error.hint("choose two with `select`, or `take` each by its name"));
+    };
+    if ordered {
+        return Ok([first.0, second.0]);
+    }
+    match (is_label(first.1), is_label(second.1)) {
+        (false, true) => Ok([first.0, second.0]),
+        (true, false) => Ok([second.0, first.0]),
+        _ => Err(error!(
+            Field,
+            "nothing says which of {:?} and {:?} is the label", first.1, second.1
+        )
+        .hint("give their order with `select([input, label])`")),
+    }
+}

@@ -1,0 +1,134 @@
+//! Carries out a plan: holds its data if that fits the budget, reads it, and makes its fields.
+
+use std::ops::Range;
+
+use super::Plan;
+use crate::element::{Samples, Values};
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::{Grid, Request, Source, blocks, fetch};
+use crate::storage::Block;
+
+impl Plan {
+    /// What to hold in memory, if the data fits there with 4 bytes of index for each sample.
+    fn holder(&self) -> Option<&dyn Source> {
+        let fits =
+            |bytes: u64| bytes.saturating_add((self.len() as u64).saturating_mul(4)) <= self.budget;
+        match self.footprint() {
+            footprint if footprint == 0 || fits(footprint) => Some(&*self.source),
+            _ => fits(self.chunks().bytes()).then_some(&*self.own),
+        }
+    }
+
+    pub(crate) fn is_resident(&self) -> bool {
+        self.holder().is_some()
+    }
+
+    /// Why the data cannot stream, if it cannot.
+    pub(crate) fn obstacle(&self) -> Option<Error> {
+        let obstacle = self.source.obstacle(&self.numbers())?;
+        let (needed, budget) =
+            (self.chunks().bytes().saturating_add(4 * self.len() as u64), self.budget);
+        let message = format!(
+            "the data {}, so it cannot stream, and holding it takes {needed} bytes where the \
+             memory budget is {budget}; raise the budget, or save it once to an uncompressed \
+             file (such as .safetensors) and open that",
+            obstacle.message()
+        );
+        let error = Error::new(ErrorKind::Budget, message).at(obstacle.path());
+        Some(error.hint("see `Dataset::options().memory(bytes)` and `Dataset::save`"))
+    }
+
+    /// Reads the data into memory if it fits, and gives each field's grid if all have one.
+    pub(crate) fn keep(&self) -> Result<Option<Vec<Grid>>> {
+        let (Some(holder), numbers) = (self.holder(), self.numbers()) else { return Ok(None) };
+        holder.keep(&numbers)?;
+        Ok(numbers.iter().map(|&number| holder.grid(number)).collect())
+    }
+
+    /// Adds a run of samples to each field's block.
+    pub(crate) fn read(&self, samples: &Range<usize>, out: &mut [Block]) -> Result<()> {
+        self.own.read(Request::run(samples, &self.numbers()), out)
+    }
+
+    /// Whether a field is its stored column and no more, so that it can be gathered as any type.
+    pub(crate) fn is_bare(&self, field: usize) -> bool {
+        self.recipes[field].steps.is_empty() && !self.fields[field].is_sequence()
+    }
+
+    /// Where [`Self::assemble`] gathers a field into.
+    pub(crate) fn output(&self, field: usize) -> Values {
+        Values::new(self.recipes[field].gathered_dtype())
+    }
+
+    /// Makes a field from the stored rows of the samples at `indices`.
+    pub(crate) fn assemble(
+        &self,
+        field: usize,
+        rows: &[&[u8]],
+        indices: &[usize],
+        out: Values,
+    ) -> Result<Samples> {
+        self.recipes[field].run(&self.fields[field], rows, indices, out, self.zero_limit())
+    }
+
+    /// Every field of the samples at `indices`, read for the purpose unless it is held.
+    pub(crate) fn fetch(&self, indices: &[usize]) -> Result<Vec<Samples>> {
+        let grids = fetch(&*self.own, indices, 1, &self.numbers())?;
+        let rows = Vec::from_iter(0..indices.len());
+        let assemble = |(field, grid): (usize, &Grid)| {
+            self.assemble(
+                field,
+                &grid.rows(self.column(field), &rows)?,
+                indices,
+                self.output(field),
+            )
+        };
+        grids.iter().enumerate().map(assemble).collect()
+    }
+
+    /// How many samples to assemble at a time in a pass over the data.
+    pub(crate) fn samples_per_pass(&self) -> usize {
+        let made: u64 = self
+            .fields
+            .iter()
+            .map(|it| (it.width() * it.dtype.size()) as u64)
+            .fold(0, u64::saturating_add);
+        ((2 << 20) / made.max(self.chunks().sample_bytes()).max(64)).max(1) as usize
+    }
+
+    /// Hands `each` a range of samples in order, a few at a time, in bounded memory. Unlike a
+    /// shuffle, this works on compressed data of any size.
+    pub(crate) fn scan(
+        &self,
+        mut samples: Range<usize>,
+        mut each: impl FnMut(Vec<Samples>, &[usize]) -> Result<()>,
+    ) -> Result<()> {
+        let (table, at_once) = (self.chunks(), self.samples_per_pass());
+        let mut per_read = at_once;
+        if self.obstacle().is_some() {
+            // Each read may cost a pass over the file, so make few.
+            self.keep()?;
+            per_read = per_read
+                .max(((self.budget / 4).min(64 << 20) / table.sample_bytes().max(1)) as usize);
+        }
+        let mut read = blocks(self.fields.len());
+        while !samples.is_empty() {
+            let last = samples.end.min(samples.start.saturating_add(per_read)) - 1;
+            let run =
+                samples.start..samples.end.min(table.chunk(table.chunk_of(last)).samples().end);
+            read.iter_mut().for_each(|block| block.rewind((0, 0)));
+            self.read(&run, &mut read)?;
+            for start in run.clone().step_by(at_once) {
+                let indices = Vec::from_iter(start..run.end.min(start + at_once));
+                let assemble = |(field, block): (usize, &Block)| {
+                    let row = |index: &usize| block.nth_row(self.column(field), index - run.start);
+                    let rows = indices.iter().map(row).collect::<Result<Vec<_>>>()?;
+                    self.assemble(field, &rows, &indices, self.output(field))
+                };
+                each(read.iter().enumerate().map(assemble).collect::<Result<_>>()?, &indices)?;
+            }
+            samples.start = run.end;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! One thing done to a field's values.
+//!
+//! A step sees a flat run of values and repeats with some period, so it does not care where one
+//! sample ends. That is what lets `reshape`, `windows` and `unbatch` leave it as it is.
+
+use crate::element::{
+    Affine, Encoding, Misfit, Samples, Values, convert, gather, reserve, with_values, zeros,
+};
+use crate::error::Result;
+use crate::field::DType;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Step {
+    Cast(DType),
+    /// Converts to `f32` on the way.
+    Normalize(Affine),
+    OneHot {
+        classes: usize,
+    },
+    Reorder(Reorder),
+    /// Fills in the zeros of sparse steps of this width.
+    Densify {
+        width: usize,
+    },
+}
+
+/// From every `period` values, those of a strided view: a transposition, or one column.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Reorder {
+    pub(super) period: usize,
+    pub(super) start: usize,
+    /// The length and stride of each axis of the view.
+    pub(super) axes: Vec<(usize, usize)>,
+}
+
+impl Step {
+    /// The number of values that `width` values become, if they are a whole number of periods.
+    pub(super) fn output_width(&self, width: usize) -> Option<usize> {
+        let (period, output) = match self {
+            Self::Cast(_) | Self::Densify { .. } => (1, 1),
+            Self::Normalize(affine) => (affine.period(), affine.period()),
+            Self::OneHot { classes } => (1, *classes),
+            Self::Reorder(reorder) => (reorder.period.max(1), reorder.output_width()),
+        };
+        width.is_multiple_of(period).then(|| width / period * output)
+    }
+
+    pub(super) fn apply(&self, samples: &mut Samples, limit: u64) -> Result<(), Misfit> {
+        let values = &samples.values;
+        samples.values = match self {
+            Self::Densify { width } => return Ok(samples.densify(*width, limit)?),
+            Self::Cast(dtype) => convert(values, *dtype)?,
+            Self::Normalize(affine) => {
+                let mut out = Values::new(DType::F32);
+                gather(
+                    Encoding::native(values.dtype()),
+                    &[values.bytes()],
+                    Some(affine),
+                    &mut out,
+                )?;
+                out
+            }
+            Self::OneHot { classes } => one_hot(values, *classes)?,
+            Self::Reorder(reorder) => {
+                with_values!(values, values => Values::of(reorder.apply(values)?))
+            }
+        };
+        Ok(())
+    }
+}
+
+fn one_hot(values: &Values, classes: usize) -> Result<Values, Misfit> {
+    let Values::F64(labels) = convert(values, DType::F64)? else { unreachable!("asked for f64") };
+    let mut hot = zeros(labels.len().saturating_mul(classes))?;
+    for (position, &label) in labels.iter().enumerate() {
+        let class = label as usize;
+        if class as f64 != label || class >= classes {
+            let label = with_values!(values, values => values[position].to_string());
+            let why = format!("{label} is none of the {classes} classes 0 to {}", classes - 1);
+            return Err(Misfit::Value { position, len: labels.len(), why });
+        }
+        hot[position * classes + class] = 1.0;
+    }
+    Ok(Values::F32(hot))
+}
+
+impl Reorder {
+    fn output_width(&self) -> usize {
+        self.axes.iter().map(|(len, _)| len).product()
+    }
+
+    fn apply<T: Copy>(&self, values: &[T]) -> Result<Vec<T>> {
+        fn walk<T: Copy>(values: &[T], axes: &[(usize, usize)], out: &mut Vec<T>) {
+            match *axes {
+                [] => out.push(values[0]),
+                [(len, stride)] => out.extend((0..len).map(|at| values[at * stride])),
+                [(len, stride), ref inner @ ..] => {
+                    (0..len).for_each(|at| walk(&values[at * stride..], inner, out))
+                }
+            }
+        }
+
+        let (periods, mut out) = (values.chunks(self.period.max(1)), Vec::new());
+        reserve(&mut out, periods.len() * self.output_width())?;
+        periods.for_each(|values| walk(&values[self.start..], &self.axes, &mut out));
+        Ok(out)
+    }
+}

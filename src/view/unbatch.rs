@@ -1,0 +1,74 @@
+//! Each entry of the samples' first axis as a sample of its own.
+
+use super::{Input, Plan};
+use crate::element::Column;
+use crate::error::{Result, error, list};
+use crate::field::Field;
+use crate::source::{ChunkTable, Grid, Request, Source};
+use crate::storage::Block;
+
+struct Unbatch {
+    input: Input,
+    /// The input's columns.
+    whole: Vec<Column>,
+    columns: Vec<Column>,
+    parts: usize,
+}
+
+impl Plan {
+    pub(crate) fn unbatch(&self) -> Result<Self> {
+        let first_axis =
+            |field: &Field| field.shape.first().copied().filter(|_| !field.is_sequence());
+        let shared = first_axis(&self.fields[0])
+            .filter(|&it| self.fields.iter().all(|field| first_axis(field) == Some(it)));
+        let parts = shared.ok_or_else(|| {
+            let fields = list(&self.fields);
+            error!(
+                Mismatch,
+                "unbatching needs fields with one first axis of a fixed length, found {fields}"
+            )
+            .hint("choose such fields with `select`")
+            .at(self.origin(0))
+        })?;
+        let splits = self.recipes.iter().all(|recipe| recipe.splits_into(parts));
+        let base = if splits { self.clone() } else { self.computed() };
+        let (input, whole) = (base.input(), base.input().columns());
+        let columns = whole.iter().map(|column| column.split(parts)).collect();
+        let mut plan = base.over(Unbatch { input, whole, columns, parts });
+        plan.fields.iter_mut().for_each(|field| field.shape = field.shape[1..].to_vec());
+        Ok(plan)
+    }
+}
+
+impl Source for Unbatch {
+    fn len(&self) -> usize {
+        self.input.len() * self.parts
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn read(&self, request: Request, out: &mut [Block]) -> Result<()> {
+        self.input.read(Request { parts: request.parts * self.parts, ..request }, out)
+    }
+
+    fn chunks(&self, columns: &[usize], parts: usize) -> ChunkTable {
+        match parts * self.parts {
+            0 => ChunkTable::free(0, 0),
+            parts => self.input.chunks(columns, parts),
+        }
+    }
+
+    fn grid(&self, column: usize) -> Option<Grid> {
+        Some(self.input.grid(column)?.split(&self.whole[column], self.parts))
+    }
+
+    fn inputs(&self, columns: &[usize]) -> Vec<(&dyn Source, Vec<usize>)> {
+        vec![self.input.resolve(columns)]
+    }
+
+    fn selection(&self, columns: &[usize], each: &mut dyn FnMut(u64)) {
+        self.input.selection(&[3, self.parts], columns, each);
+    }
+}

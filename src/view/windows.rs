@@ -1,0 +1,135 @@
+//! Runs of consecutive samples as one. Windows that overlap share their bytes.
+
+use std::ops::Range;
+
+use super::{Input, Plan};
+use crate::element::Column;
+use crate::error::{Result, ensure};
+use crate::field::check_shape;
+use crate::source::{ChunkTable, Equal, Grid, Overlap, Request, Source, merge, read_parts};
+use crate::storage::Block;
+
+struct Windows {
+    input: Input,
+    columns: Vec<Column>,
+    len: usize,
+    stride: usize,
+}
+
+impl Plan {
+    pub(crate) fn windows(&self, len: usize, stride: usize) -> Result<Self> {
+        ensure!(
+            len > 0 && stride > 0,
+            Invalid,
+            "found windows of {len} with a stride of {stride}, expected at least 1 for both"
+        );
+        for field in &self.fields {
+            ensure!(
+                !field.is_sequence(),
+                Mismatch,
+                "windows need samples of one shape, found {field}"
+            );
+            check_shape(&field.times(len).shape)?;
+        }
+        let adjoin = self.recipes.iter().all(|recipe| !recipe.column.listed);
+        let base = if adjoin { self.clone() } else { self.computed() };
+        let widen = |column: Column| {
+            let width = check_shape(&[len, column.width])?;
+            Ok(Column { width, listed: stride < len, ..column })
+        };
+        let columns = base.input().columns().into_iter().map(widen).collect::<Result<_>>()?;
+        // A stride past the end gives one window whatever it is, and this one cannot overflow.
+        let stride = stride.min(self.len().max(len));
+        let mut plan = base.over(Windows { input: base.input(), columns, len, stride });
+        plan.fields.iter_mut().for_each(|field| *field = field.times(len));
+        Ok(plan)
+    }
+}
+
+impl Windows {
+    /// The input's samples from the start of the first of `windows` to the end of the last.
+    fn cover(&self, windows: &Range<usize>) -> Range<usize> {
+        windows.start * self.stride..(windows.end - 1) * self.stride + self.len
+    }
+
+    fn input_bytes(&self, column: usize) -> usize {
+        self.columns[column].bytes() / self.len
+    }
+}
+
+impl Source for Windows {
+    fn len(&self) -> usize {
+        self.input.len().checked_sub(self.len).map_or(0, |spare| spare / self.stride + 1)
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn read(&self, request: Request, out: &mut [Block]) -> Result<()> {
+        if request.parts > 1 {
+            return read_parts(self, request, out);
+        }
+        let windows = || request.runs.iter().cloned().flatten();
+        let runs = match self.stride <= self.len {
+            true => merge(request.runs.iter().map(|run| self.cover(run))),
+            false => windows().map(|window| self.cover(&(window..window + 1))).collect(),
+        };
+        for (&column, block) in
+            request.columns.iter().zip(&mut *out).filter(|_| self.stride < self.len)
+        {
+            let (base, bytes, mut run, mut before) = (block.len(), self.input_bytes(column), 0, 0);
+            block.starts.reserve(request.rows());
+            for start in windows().map(|window| window * self.stride) {
+                if start >= runs[run].end {
+                    (before, run) = (before + runs[run].len(), run + 1);
+                }
+                block.starts.push(base + (before + start - runs[run].start) * bytes);
+            }
+        }
+        self.input.read(Request { runs: &runs, ..request }, out)
+    }
+
+    fn chunks(&self, columns: &[usize], parts: usize) -> ChunkTable {
+        let input: u64 = columns.iter().map(|&column| self.input_bytes(column) as u64).sum();
+        let shared = self.len.saturating_sub(self.stride);
+        let starts = if shared > 0 { 8 * columns.len() as u64 } else { 0 };
+        let sample_bytes = input * self.len.min(self.stride) as u64 + starts;
+        let overlap =
+            Overlap { samples: shared.div_ceil(self.stride), bytes: input * shared as u64 };
+        let (table, samples) = (self.input.chunks(columns, 1), self.len());
+        if parts > 1 {
+            // Parts are copied out, so they share nothing.
+            return ChunkTable::free(samples, input * self.len as u64).in_parts(parts);
+        }
+        if table.as_free().is_some() {
+            return Equal { samples, per_chunk: 1, sample_bytes, overlap }.into();
+        }
+        // A window belongs to the chunk that it starts in.
+        let before = |sample: usize| sample.div_ceil(self.stride).min(samples);
+        let counts =
+            table.iter().map(|chunk| before(chunk.samples().end) - before(chunk.samples().start));
+        ChunkTable::uneven(
+            counts
+                .filter(|&count| count > 0)
+                .map(|count| (count, count as u64 * sample_bytes + overlap.bytes)),
+        )
+    }
+
+    fn grid(&self, column: usize) -> Option<Grid> {
+        match self.input.grid(column)? {
+            Grid::Strided { block, base, stride } if stride == self.input_bytes(column) => {
+                Some(Grid::Strided { block, base, stride: stride * self.stride })
+            }
+            _ => None,
+        }
+    }
+
+    fn inputs(&self, columns: &[usize]) -> Vec<(&dyn Source, Vec<usize>)> {
+        vec![self.input.resolve(columns)]
+    }
+
+    fn selection(&self, columns: &[usize], each: &mut dyn FnMut(u64)) {
+        self.input.selection(&[4, self.len, self.stride], columns, each);
+    }
+}

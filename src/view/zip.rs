@@ -1,0 +1,111 @@
+//! Fields side by side.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Input, Plan};
+use crate::element::Column;
+use crate::error::{Result, ensure, list};
+use crate::field::{Field, check_distinct};
+use crate::source::{ChunkTable, Grid, Request, Source};
+use crate::storage::Block;
+
+struct Zip {
+    inputs: Vec<Input>,
+    columns: Vec<Column>,
+    /// For each column, its input and its number there.
+    owners: Vec<(usize, usize)>,
+}
+
+impl Plan {
+    /// There is at least one plan. The smallest budget holds for all.
+    pub(crate) fn zip(plans: &[&Self]) -> Result<Self> {
+        let mut zipped = plans[0].clone();
+        for plan in &plans[1..] {
+            let (left, right) = (plans[0].len(), plan.len());
+            let names = |plan: &Self| list(plan.fields.iter().map(Field::name));
+            ensure!(
+                left == right,
+                Mismatch,
+                "{} has {left} samples but {} has {right}; expected the same",
+                names(plans[0]),
+                names(plan)
+            );
+            zipped.fields.extend_from_slice(&plan.fields);
+            zipped.recipes.extend_from_slice(&plan.recipes);
+            zipped.budget = zipped.budget.min(plan.budget);
+        }
+        check_distinct(zipped.fields.iter().map(Field::name))?;
+        zipped.ordered = plans.iter().all(|plan| plan.ordered || plan.fields.len() == 1);
+        Ok(zipped.over(Zip::new(plans.iter().map(|plan| plan.input()).collect())))
+    }
+}
+
+/// All the columns of sources of one length.
+pub(super) fn sources(mut sources: Vec<Arc<dyn Source>>) -> Arc<dyn Source> {
+    if sources.len() == 1 {
+        return sources.remove(0);
+    }
+    let whole =
+        |source: Arc<dyn Source>| Input { numbers: (0..source.columns().len()).collect(), source };
+    Arc::new(Zip::new(sources.into_iter().map(whole).collect()))
+}
+
+impl Zip {
+    fn new(inputs: Vec<Input>) -> Self {
+        let owned =
+            |(at, input): (usize, &Input)| (0..input.numbers.len()).map(move |number| (at, number));
+        let owners = inputs.iter().enumerate().flat_map(owned).collect();
+        Self { columns: inputs.iter().flat_map(Input::columns).collect(), owners, inputs }
+    }
+
+    /// Each input that `columns` need, with its numbers for them and their places in `columns`.
+    fn by_input(
+        &self,
+        columns: &[usize],
+    ) -> impl Iterator<Item = (&Input, Vec<usize>, Vec<usize>)> {
+        let mut groups = BTreeMap::<usize, (Vec<usize>, Vec<usize>)>::new();
+        for (place, &column) in columns.iter().enumerate() {
+            let (input, number) = self.owners[column];
+            groups.entry(input).or_default().extend([(number, place)]);
+        }
+        groups.into_iter().map(|(input, (numbers, places))| (&self.inputs[input], numbers, places))
+    }
+}
+
+impl Source for Zip {
+    fn len(&self) -> usize {
+        self.inputs[0].len()
+    }
+
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn read(&self, request: Request, out: &mut [Block]) -> Result<()> {
+        self.by_input(request.columns).try_for_each(|(input, columns, places)| {
+            let mut own: Vec<Block> =
+                places.iter().map(|&place| std::mem::take(&mut out[place])).collect();
+            let outcome = input.read(Request { columns: &columns, ..request }, &mut own);
+            places.into_iter().zip(own).for_each(|(place, block)| out[place] = block);
+            outcome
+        })
+    }
+
+    fn chunks(&self, columns: &[usize], parts: usize) -> ChunkTable {
+        ChunkTable::zip(
+            self.by_input(columns)
+                .map(|(input, columns, _)| input.chunks(&columns, parts))
+                .collect(),
+        )
+    }
+
+    fn grid(&self, column: usize) -> Option<Grid> {
+        let (input, number) = self.owners[column];
+        self.inputs[input].grid(number)
+    }
+
+    fn inputs(&self, columns: &[usize]) -> Vec<(&dyn Source, Vec<usize>)> {
+        self.by_input(columns).map(|(input, columns, _)| input.resolve(&columns)).collect()
+    }
+}
