@@ -1,0 +1,5 @@
+//! Views, summaries and transforms.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod model;
