@@ -74,17 +74,22 @@ fn gather_with(
         (Stored::Plain(DType::F16), Values::F32(out)) if !swapped => {
             kernel::widen_f16(isa, rows, affine, out);
         }
-        (Stored::Plain(_), Values::F32(out)) => {
-            with_values!(&stored, like => widen(like, isa, swapped, rows, affine, out));
+        (Stored::Plain(_), Values::F32(out)) if !swapped => {
+            with_values!(&stored, like => widen(like, isa, rows, affine, out));
+        }
+        // The big-endian types that inputs come in.
+        (Stored::Plain(DType::U16), Values::F32(out)) => {
+            kernel::widen::<u16, true>(isa, rows, affine, out)
+        }
+        (Stored::Plain(DType::I16), Values::F32(out)) => {
+            kernel::widen::<i16, true>(isa, rows, affine, out)
+        }
+        (Stored::Plain(DType::F32), Values::F32(out)) => {
+            kernel::widen::<f32, true>(isa, rows, affine, out)
         }
         (Stored::Plain(_), out) if !swapped => {
-            let target = out.dtype();
-            let misfit = with_values!(&stored, like => {
-                with_values!(&mut *out, out => first_misfit(like, rows, out))
-            });
-            if let Some((position, value)) = misfit {
-                let why = format!("{value} does not fit in {target}; ask for a type that holds it");
-                return Err(Misfit::Value { position, len, why });
+            if !narrow(dtype, rows, out) {
+                return Err(first_misfit(dtype, rows, out.dtype(), len));
             }
         }
         // Rare pairs take two passes, through the type that the encoding stands for.
@@ -121,38 +126,47 @@ fn decode(isa: Isa, encoding: Encoding, rows: &[&[u8]], out: &mut Values) {
 
 #[inline(never)]
 fn copy<T: Scalar, const SWAP: bool>(isa: Isa, rows: &[&[u8]], out: &mut Vec<T>) {
-    kernel::copy(isa, rows, T::SIZE, out, T::read::<SWAP>);
+    if const { !SWAP || T::SIZE > 1 } {
+        kernel::copy(isa, rows, T::SIZE, out, T::read::<SWAP>);
+    }
 }
 
 #[inline(never)]
 fn widen<S: Scalar>(
     _like: &[S],
     isa: Isa,
-    swapped: bool,
     rows: &[&[u8]],
     affine: Option<&Affine>,
     out: &mut Vec<f32>,
 ) {
-    match swapped && S::SIZE > 1 {
-        true => kernel::widen::<S, true>(isa, rows, affine, out),
-        false => kernel::widen::<S, false>(isa, rows, affine, out),
-    }
+    kernel::widen::<S, false>(isa, rows, affine, out);
 }
 
-/// Converts, and only if that fails looks for the value at fault.
-#[inline(never)]
-fn first_misfit<S: Scalar, T: Scalar>(
-    _like: &[S],
-    rows: &[&[u8]],
-    out: &mut Vec<T>,
-) -> Option<(usize, String)> {
-    if kernel::convert::<S, T>(rows, out) {
-        return None;
+/// Appends native `dtype`s in the type of `out`, and tells whether they all fitted.
+fn narrow(dtype: DType, rows: &[&[u8]], out: &mut Values) -> bool {
+    fn convert<S: Scalar, T: Scalar>(_like: &[S], rows: &[&[u8]], out: &mut Vec<T>) -> bool {
+        kernel::convert::<S, T>(rows, out)
     }
-    let values = rows.iter().flat_map(|row| row.chunks_exact(S::SIZE)).map(S::read::<false>);
-    (values.enumerate())
-        .find(|(_, value)| T::from_number(value.number()).is_none())
-        .map(|(position, value)| (position, value.to_string()))
+    with_values!(&Values::new(dtype), like => with_values!(out, out => convert(like, rows, out)))
+}
+
+/// Converts again, value by value, to find the one at fault among `len`.
+#[cold]
+fn first_misfit(dtype: DType, rows: &[&[u8]], target: DType, len: usize) -> Misfit {
+    let (mut own, mut elements) = (
+        Values::new(dtype),
+        rows.iter().flat_map(|row| row.chunks_exact(dtype.size())).enumerate(),
+    );
+    let fits = |element: &[u8], mut out: Values| {
+        out.reserve(1).is_err() || narrow(dtype, &[element], &mut out)
+    };
+    let (position, element) =
+        elements.find(|(_, it)| !fits(it, Values::new(target))).expect("one did not fit");
+    if let Err(misfit) = gather(Encoding::native(dtype), &[element], None, &mut own) {
+        return misfit;
+    }
+    let why = format!("{} does not fit in {target}; ask for a type that holds it", own.show(0));
+    Misfit::Value { position, len, why }
 }
 
 #[cfg(test)]

@@ -152,19 +152,32 @@ pub(super) fn copy<T>(
 
 /// Appends rows of `S` as `T`, and tells whether every value fitted.
 pub(super) fn convert<S: Scalar, T: Scalar>(rows: &[&[u8]], out: &mut Vec<T>) -> bool {
-    let mut exact = true;
-    let mut read = |bytes: &[u8]| {
-        let value = T::from_number(S::read::<false>(bytes).number());
-        exact &= value.is_some();
-        value.unwrap_or_default()
-    };
-    // Not unrolled by line: there are 169 of these, and they mostly see labels.
-    let fill = |row: &[u8], ahead: *const u8, out: &mut [MaybeUninit<T>]| {
-        (0..row.len().min(4096)).step_by(LINE).for_each(|at| prefetch(ahead.wrapping_add(at)));
-        map(row, S::SIZE, out, &mut read);
-    };
-    each_row(rows, S::SIZE, out, fill, |_| {});
-    exact
+    fn span<S: Scalar, T: Scalar>(row: &[u8], out: &mut [MaybeUninit<T>]) -> bool {
+        let mut exact = true;
+        map(row, S::SIZE, out, |bytes| {
+            let value = T::from_number(S::read::<false>(bytes).number());
+            exact &= value.is_some();
+            value.unwrap_or_default()
+        });
+        exact
+    }
+
+    /// Shared by every `S`: with 169 pairs of types, inlining it would double the build time.
+    #[inline(never)]
+    fn drive<T>(rows: &[&[u8]], size: usize, out: &mut Vec<T>, span: Span<T>) -> bool {
+        let mut exact = true;
+        let fill = |row: &[u8], ahead: *const u8, out: &mut [MaybeUninit<T>]| {
+            for line in 0..row.len().min(4096).div_ceil(LINE) {
+                prefetch(ahead.wrapping_add(line * LINE));
+            }
+            exact &= span(row, out);
+        };
+        each_row(rows, size, out, fill, |_| {});
+        exact
+    }
+
+    type Span<T> = fn(&[u8], &mut [MaybeUninit<T>]) -> bool;
+    drive(rows, S::SIZE, out, span::<S, T>)
 }
 
 /// Appends rows of `S` as `f32`, normalised if there is an `affine`.

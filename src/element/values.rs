@@ -142,6 +142,11 @@ impl Values {
         with_values!(self, vec => vec.len())
     }
 
+    /// One element, for a message.
+    pub(crate) fn show(&self, position: usize) -> String {
+        with_values!(self, vec => vec[position].to_string())
+    }
+
     /// The elements in this machine's byte order.
     pub(crate) fn bytes(&self) -> &[u8] {
         with_values!(self, vec => Scalar::bytes(vec))

@@ -75,7 +75,7 @@ fn one_hot(values: &Values, classes: usize) -> Result<Values, Misfit> {
     for (position, &label) in labels.iter().enumerate() {
         let class = label as usize;
         if class as f64 != label || class >= classes {
-            let label = with_values!(values, values => values[position].to_string());
+            let label = values.show(position);
             let why = format!("{label} is none of the {classes} classes 0 to {}", classes - 1);
             return Err(Misfit::Value { position, len: labels.len(), why });
         }

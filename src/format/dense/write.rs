@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use super::DenseLayout;
-use crate::element::{Encoding, Misfit, Samples, Values, convert, with_values};
+use crate::element::{Encoding, Misfit, Samples, Values, convert};
 use crate::error::{Result, ensure, list};
 use crate::field::Field;
 use crate::format::Writer;
@@ -83,7 +83,7 @@ fn encode(values: &Values, encoding: Encoding) -> Result<Vec<u8>, Misfit> {
     };
     let mut bytes = Vec::new();
     encoding.encode(&values, &mut bytes).map_err(|position| {
-        let value = with_values!(&*values, values => values[position].to_string());
+        let value = values.show(position);
         let why = format!("{value} does not fit in {} bytes; give it more", encoding.size());
         Misfit::Value { position, len: values.len(), why }
     })?;
