@@ -1,0 +1,3 @@
+//! The `ndbatch` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Runs the real `ndbatch` binary.
