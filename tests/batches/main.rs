@@ -1,0 +1,8 @@
+//! Batches of data that fits in memory: their values, their order and their threads.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod conversion;
+mod mnist;
+mod order;
+mod threads;

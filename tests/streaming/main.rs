@@ -1,0 +1,32 @@
+//! Data past the memory budget, and sources of one's own.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod order;
+#[cfg(target_os = "linux")]
+mod reads;
+mod source;
+
+use std::path::PathBuf;
+
+use ndbatch::{Dataset, SaveOptions};
+use tempfile::TempDir;
+
+/// A dataset saved for the length of a test.
+struct Saved {
+    _folder: TempDir,
+    path: PathBuf,
+}
+
+impl Saved {
+    fn new(dataset: &Dataset, name: &str, options: SaveOptions) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(name);
+        dataset.save_with(&path, options).unwrap();
+        Self { _folder: folder, path }
+    }
+
+    fn open(&self, budget: u64) -> Dataset {
+        Dataset::options().memory(budget).open(&self.path).unwrap()
+    }
+}

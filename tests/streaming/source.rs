@@ -1,0 +1,138 @@
+//! A source of one's own gets the window for free, and cannot hand over wrong data.
+
+use std::error::Error;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, mpsc};
+
+use ndbatch::ndarray::{Array1, Array2};
+use ndbatch::{ChunkSource, ChunkTable, DType, Dataset, ErrorKind, Field, Tensors};
+
+use crate::common::{fails, order};
+
+type Outcome = Result<Tensors, Box<dyn Error + Send + Sync>>;
+
+/// Serves each sample's index as `n`, through `tamper`.
+struct Counting<F> {
+    fields: [Field; 1],
+    sizes: Vec<usize>,
+    tamper: F,
+}
+
+impl<F: Fn(usize, Tensors) -> Outcome + Send + Sync + 'static> ChunkSource for Counting<F> {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn chunks(&self) -> ChunkTable {
+        match self.sizes.iter().all(|&size| size == self.sizes[0]) {
+            true => ChunkTable::equal(self.sizes.iter().sum(), self.sizes[0]),
+            false => ChunkTable::uneven(self.sizes.iter().map(|&size| (size, 8 * size as u64))),
+        }
+    }
+
+    fn read(&self, chunk: usize) -> Outcome {
+        let start: usize = self.sizes[..chunk].iter().sum();
+        (self.tamper)(
+            chunk,
+            Tensors::new().with("n", Array1::from_iter(start..start + self.sizes[chunk])),
+        )
+    }
+}
+
+fn counting(
+    sizes: &[usize],
+    budget: u64,
+    tamper: impl Fn(usize, Tensors) -> Outcome + Send + Sync + 'static,
+) -> Dataset {
+    let source =
+        Counting { fields: [Field::new("n", DType::U64, [])], sizes: sizes.to_vec(), tamper };
+    Dataset::options().memory(budget).from_source(source).unwrap()
+}
+
+#[test]
+fn uneven_chunks_give_each_sample_once_and_are_read_about_once() {
+    let one_huge = [vec![5000], vec![1; 2000]].concat();
+    let jagged = Vec::from_iter((0..900).map(|chunk| chunk * chunk % 37));
+    for (sizes, budget) in
+        [(&one_huge, 70_000), (&one_huge, 100), (&jagged, 60_000), (&vec![50; 400], 100_000)]
+    {
+        let (read, own, len) =
+            (Arc::new(AtomicUsize::new(0)), sizes.clone(), sizes.iter().sum::<usize>());
+        let counter = Arc::clone(&read);
+        let dataset = counting(sizes, budget, move |chunk, tensors| {
+            counter.fetch_add(own[chunk], SeqCst);
+            Ok(tensors)
+        });
+        let mut seen = Vec::new();
+        for mut batch in dataset.batches(64).shuffle(1, 0).map(Result::unwrap) {
+            seen.extend(batch.take("n").map(|it: Array1<usize>| it).unwrap());
+            assert!(seen.ends_with(batch.indices()));
+        }
+        assert!(read.load(SeqCst) as f64 <= 1.1 * len as f64);
+        assert!(!seen.is_sorted());
+        seen.sort_unstable();
+        assert_eq!(seen, Vec::from_iter(0..len));
+    }
+}
+
+#[test]
+fn a_bad_chunk_fails_the_batches_that_need_it_and_no_others() {
+    let faults: [(fn() -> Outcome, &str); 6] = [
+        (|| Err(std::fmt::Error.into()), "failed"),
+        (|| panic!("out of luck"), "out of luck"),
+        (|| Ok(Tensors::new().with("n", Array1::<u64>::zeros(9))), "u64[9], expected n: u64[10]"),
+        (|| Ok(Tensors::new().with("n", Array2::<u64>::zeros((10, 2)))), "u64[10, 2]"),
+        (|| Ok(Tensors::new().with("n", Array1::<f32>::zeros(10))), "f32[10]"),
+        (|| Ok(Tensors::new()), "no field \"n\""),
+    ];
+    for (budget, (fault, words)) in
+        [600, 1 << 30].into_iter().flat_map(|budget| faults.map(|it| (budget, it)))
+    {
+        let sound = counting(&[10; 30], budget, |_, tensors| Ok(tensors));
+        let broken = counting(
+            &[10; 30],
+            budget,
+            move |chunk, tensors| if chunk == 7 { fault() } else { Ok(tensors) },
+        );
+        let run = |dataset: &Dataset| dataset.batches(4).shuffle(1, 0).epochs(2);
+        assert_eq!(run(&broken).count(), 150);
+        for (expected, found) in run(&sound).map(Result::unwrap).zip(run(&broken)) {
+            match expected.indices().iter().any(|index| index / 10 == 7) {
+                true => assert_eq!(fails(found, &["chunk 7", words]).kind(), ErrorKind::Source),
+                false => assert_eq!(
+                    found.unwrap().take("n").map(|it: Array1<usize>| it.to_vec()).unwrap(),
+                    expected.indices()
+                ),
+            }
+        }
+        let windows = broken.windows(3, 1).unwrap();
+        assert_eq!(windows.batches(1).filter(Result::is_err).count(), 12, "those from 68 to 79");
+    }
+}
+
+#[test]
+fn the_sources_own_error_can_be_reached() {
+    let error = counting(&[10], 1 << 30, |_, _| Err(std::fmt::Error.into())).get(&[0]).unwrap_err();
+    assert!(error.source().unwrap().is::<std::fmt::Error>());
+}
+
+#[test]
+fn readers_fetch_ahead_into_the_next_epoch() {
+    let (sender, reads) = mpsc::channel();
+    let sender = Mutex::new(sender);
+    let dataset = counting(&[100; 4], 2400, move |chunk, tensors| {
+        Ok(sender.lock().unwrap().send(chunk).map(|()| tensors)?)
+    });
+    let mut batches = dataset.batches(100).sequential().epochs(2);
+    assert_eq!(batches.by_ref().take(4).flatten().count(), 4);
+    // The fifth read is of a batch that nobody has asked for.
+    assert_eq!(Vec::from_iter(reads.iter().take(5)), [0, 1, 2, 3, 0]);
+    assert_eq!(batches.len(), 4);
+}
+
+#[test]
+fn a_chunk_larger_than_the_budget_is_read_whole() {
+    let mut seen = order(counting(&[500; 3], 0, |_, tensors| Ok(tensors)).batches(64));
+    seen.sort_unstable();
+    assert_eq!(seen, Vec::from_iter(0..1500));
+}
