@@ -1,6 +1,4 @@
-//! Trains a small network on MNIST, or on another folder of its kind:
-//!
-//!     cargo run --example mnist [FOLDER]
+//! Trains a small network on MNIST, or on a folder like it: `cargo run --example mnist [FOLDER]`.
 
 use ndbatch::ndarray::linalg::general_mat_mul;
 use ndbatch::ndarray::{Array1, Array2, ArrayView1, Axis};
@@ -39,13 +37,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-struct Network {
+pub struct Network {
     hidden: Layer,
     output: Layer,
 }
 
 impl Network {
-    fn train(data: &Dataset) -> Result<Self> {
+    pub fn train(data: &Dataset) -> Result<Self> {
         let pixels = data.fields()[0].shape().iter().product();
         let mut network =
             Self { hidden: Layer::new(pixels, HIDDEN), output: Layer::new(HIDDEN, CLASSES) };
@@ -82,7 +80,7 @@ impl Network {
         -(chances * targets).sum_axis(Axis(1)).ln().sum() / count
     }
 
-    fn predict(&self, images: &Array2<f32>) -> Array1<usize> {
+    pub fn predict(&self, images: &Array2<f32>) -> Array1<usize> {
         let hidden = self.hidden.forward(images).mapv_into(|x| x.max(0.0));
         self.output.forward(&hidden).map_axis(Axis(1), argmax)
     }
