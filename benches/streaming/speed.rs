@@ -1,0 +1,124 @@
+//! A shuffled epoch's throughput, as a share of that of reading the same file in order.
+#![allow(unsafe_code, reason = "mapping a file, and dropping it from the cache")]
+
+use std::fs::File;
+use std::hint::black_box;
+use std::io::Read;
+use std::path::Path;
+
+use crate::common::Target::{AtLeast, AtMost};
+use crate::common::{Race, Random, in_child, report, seconds, touch};
+use crate::files::{MIB, epoch, fill, options, random_file};
+
+fn read_in_order(path: &Path) {
+    let (mut file, mut buffer) = (File::open(path).unwrap(), vec![0; 256 << 10]);
+    while file.read(&mut buffer).unwrap() > 0 {}
+}
+
+/// Batches of 64 rows of 3 KiB in a full shuffle, from a mapping.
+pub fn mapped_epoch(path: &Path, epoch: u64) {
+    // SAFETY: nothing changes the file while it is mapped.
+    let map = unsafe { memmap2::Mmap::map(&File::open(path).unwrap()) }.unwrap();
+    let (mut order, mut batch) = (Vec::from_iter(0..map.len() / 3072), Vec::new());
+    Random(epoch).shuffle(&mut order);
+    for rows in order.chunks(64) {
+        batch.clear();
+        rows.iter().for_each(|row| batch.extend_from_slice(&map[row * 3072..][..3072]));
+        black_box(touch(&batch, u32::from));
+    }
+}
+
+pub fn warm() {
+    for (bytes, budget) in [(4096 * MIB, 256 * MIB), (4096 * MIB / 10, 256 * MIB / 10)] {
+        let file = random_file(bytes);
+        let race = Race::timed(5, 5, |who, round| {
+            seconds(|| match who {
+                0 => read_in_order(file.path()),
+                4 => mapped_epoch(file.path(), round),
+                _ => epoch(&options([3072, 784, 64][who - 1], budget), file.path(), round),
+            })
+        });
+        let (size, speed) = (
+            format!("{} MiB, budget {}", bytes / MIB, budget / MIB),
+            bytes as f64 / race.time(0) / 1e9,
+        );
+        for (who, width, least) in [(1, 3072, 0.55), (2, 784, 0.45), (3, 64, 0.2)] {
+            report(
+                &format!("{size}, samples of {width} bytes"),
+                race.ratio(0, who),
+                AtLeast(least),
+                &format!("in order {speed:.1} GB/s"),
+            );
+        }
+        report(&format!("{size}, times as fast as memmap2"), race.ratio(4, 1), AtLeast(1.0), "");
+        let peak =
+            |job| in_child(&[job, file.path().to_str().unwrap(), "3072", &budget.to_string()])[0];
+        report(
+            &format!("{size}, share of memmap2's memory"),
+            peak("dense") / peak("mapped"),
+            AtMost(0.1),
+            "",
+        );
+    }
+}
+
+pub fn cold() {
+    let file = random_file(4096 * MIB);
+    let race = Race::timed(3, 2, |who, round| {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the descriptor is open, and the advice changes no contents.
+        unsafe {
+            libc::posix_fadvise(
+                std::os::fd::AsRawFd::as_raw_fd(&file),
+                0,
+                0,
+                libc::POSIX_FADV_DONTNEED,
+            );
+        }
+        seconds(|| {
+            if who == 0 {
+                read_in_order(file.path())
+            } else {
+                epoch(&options(3072, 1024 * MIB), file.path(), round)
+            }
+        })
+    });
+    let note = format!("in order {:.2} GB/s", (4096 * MIB) as f64 / race.time(0) / 1e9);
+    report(
+        "4096 MiB, default budget, samples of 3072 bytes",
+        race.ratio(0, 1),
+        AtLeast(0.8),
+        &note,
+    );
+}
+
+pub fn scale() {
+    let per_byte = |paths: [&Path; 2], sizes: [f64; 2]| {
+        let options = options(3072, 128 * MIB);
+        Race::timed(5, 2, |who, round| seconds(|| epoch(&options, paths[who], round)) / sizes[who])
+            .ratio(1, 0)
+    };
+    let files = [400, 4000].map(|size| random_file(size * MIB));
+    report(
+        "time per sample, 4000 MiB over 400",
+        per_byte(files.each_ref().map(|it| it.path()), [1.0, 10.0]),
+        AtMost(1.3),
+        "",
+    );
+    drop(files);
+
+    for (few, shard) in [(100, 3_010_560), (1000, 301_056)] {
+        let folders = [few, 10 * few].map(|count| {
+            let folder = tempfile::tempdir().unwrap();
+            (0..count).for_each(|number| {
+                fill(
+                    &File::create(folder.path().join(format!("part-{number}.bin"))).unwrap(),
+                    shard,
+                )
+            });
+            folder
+        });
+        let ratio = per_byte(folders.each_ref().map(|it| it.path()), [1.0, 10.0]);
+        report(&format!("time per sample, {} shards over {few}", 10 * few), ratio, AtMost(1.3), "");
+    }
+}
