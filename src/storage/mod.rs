@@ -114,7 +114,7 @@ impl Seek for Reader {
     }
 }
 
-/// Locks a mutex. Users' code never runs under ours, so no panic leaves one half updated.
+/// Locks a mutex. Users' panics are caught where they happen, so none leaves one half updated.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
