@@ -6,7 +6,7 @@ use super::options::DEFAULT_BUDGET;
 use crate::element::{Element, Samples, Values, into_array, shape_for};
 use crate::error::{At, Result, ensure, error};
 use crate::field::DType;
-use crate::format::{Arrangement, Entry, Place, Strided};
+use crate::format::{Arrangement, Entry, Format, Place, Strided};
 use crate::tensors::Tensors;
 use crate::view::Plan;
 
@@ -74,12 +74,19 @@ impl Tensors {
     /// fault. `progress` gets the number of arrays done so far.
     pub fn verify(&self, mut progress: impl FnMut(usize)) -> Result<()> {
         self.check()?;
-        for (done, entry) in self.entries().enumerate() {
-            let plan = in_pieces(entry)?;
+        // Where a format interleaves its arrays, one pass serves for all.
+        let interleaves = matches!(self.format(), Some(Format::Cbf | Format::Dense));
+        let (entries, mut done) = (Vec::from_iter(self.entries()), 0);
+        for together in entries.chunk_by(|_, _| interleaves) {
+            let plan = match together {
+                [entry] => in_pieces(entry.clone())?,
+                all => Plan::from_entries(all, DEFAULT_BUDGET)?.shared().checked()?,
+            };
             plan.scan(0..plan.len(), |_, _| Ok(()))?;
-            progress(done + 1);
+            done += together.len();
+            progress(done);
         }
-        Ok(())
+        self.verify_parts()
     }
 
     fn values(&self, name: &str, dtype: DType, rank: Option<usize>) -> Result<(Values, IxDyn)> {

@@ -28,9 +28,9 @@ pub(crate) fn detect(mut storage: Arc<dyn Storage>) -> Result<Found> {
     if !is_safetensors && head.starts_with(GZIP) {
         storage = Arc::new(Inflated::gzip(storage)?);
         head = storage.read_up_to(0, HEAD)?;
-        is_safetensors = safetensors_len(&head).is_some() && head[8..].starts_with(b"{\"");
+        is_safetensors = safetensors_len(&head).is_some();
     }
-    let header = match &head[..] {
+    let mut header = match &head[..] {
         _ if is_safetensors => safetensors::read(&storage),
         head if head.starts_with(npy::MAGIC) => npy::read(&storage),
         head if head.starts_with(tensor_file::MAGIC) => tensor_file::read(&storage),
@@ -43,9 +43,10 @@ pub(crate) fn detect(mut storage: Arc<dyn Storage>) -> Result<Found> {
         head => {
             Err(failed_download(head).or_else(|| foreign(head)).unwrap_or_else(|| unknown(head)))
         }
-    };
+    }?;
     storage.rest();
-    header.map(Found::Arrays)
+    header.parts.push(storage);
+    Ok(Found::Arrays(header))
 }
 
 /// Reads a file as dense records. A `vouched` layout was saved beside this very file, so content

@@ -1,17 +1,18 @@
 //! The `*.index.json` that spreads a model's tensors over several safetensors files.
 
-use std::collections::BTreeMap;
-use std::path::{Component, Path};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{MAX_HEADER, check_count, read_header};
+use super::json::Json;
+use super::{MAX_HEADER, read_header};
 use crate::error::{Result, ensure, error};
 use crate::storage::Storage;
 
 pub(crate) struct Index {
     /// The tensors of each file. Every file is inside the index's folder.
-    pub(crate) files: BTreeMap<String, Vec<String>>,
+    pub(crate) files: BTreeMap<PathBuf, BTreeSet<String>>,
     pub(crate) metadata: BTreeMap<String, String>,
 }
 
@@ -23,30 +24,44 @@ pub(super) fn read(storage: &dyn Storage) -> Result<Index> {
         "this is {len} bytes of JSON, too many for a safetensors index"
     );
     let bytes = read_header(storage, 0, len)?;
-    let json: Value =
-        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
-            .map_err(|cause| {
-                error!(NotData, "expected a safetensors index, found broken JSON: {cause}")
-            })?;
-    let map = json["weight_map"].as_object().ok_or_else(|| {
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let (mut weight_map, mut metadata) = (None, BTreeMap::new());
+    Json::walk(text, |json, key| match &key[..] {
+        "weight_map" => {
+            let map = weight_map.insert(BTreeMap::new());
+            json.object(|json, tensor| json.string().map(|file| drop(map.insert(tensor, file))))
+        }
+        "metadata" => json.object(|json, key| {
+            let text = match json.value()? {
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            metadata.insert(key, text);
+            Ok(())
+        }),
+        _ => json.value().map(drop),
+    })
+    .map_err(|cause| error!(NotData, "this JSON is no safetensors index: {}", cause.message()))?;
+    let weight_map = weight_map.ok_or_else(|| {
         error!(NotData, "expected a safetensors index, found JSON with no \"weight_map\"")
     })?;
-    check_count(map.len())?;
-    let mut files = BTreeMap::<String, Vec<String>>::new();
-    for (tensor, value) in map {
-        let inside = |file: &&str| {
-            let downwards = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-            !file.is_empty() && !file.contains('\\') && Path::new(file).components().all(downwards)
-        };
-        let file = value.as_str().filter(inside).ok_or_else(|| {
+
+    let mut files = BTreeMap::<_, BTreeSet<_>>::new();
+    for (tensor, file) in weight_map {
+        let path = inside(&file).ok_or_else(|| {
             error!(
                 Corrupt,
-                "tensor {tensor:?} is in {value}; expected a file inside the index's folder"
+                "tensor {tensor:?} is in {file:?}; expected a file inside the index's folder"
             )
         })?;
-        files.entry(file.to_owned()).or_default().push(tensor.clone());
+        files.entry(path).or_default().insert(tensor);
     }
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let metadata = json["metadata"].as_object().into_iter().flatten();
-    Ok(Index { files, metadata: metadata.map(|(key, value)| (key.clone(), text(value))).collect() })
+    Ok(Index { files, metadata })
+}
+
+/// The one spelling of a path that only leads downwards, so that no file is opened twice.
+fn inside(file: &str) -> Option<PathBuf> {
+    let parts = || Path::new(file).components().filter(|&part| part != Component::CurDir);
+    let downwards = parts().all(|part| matches!(part, Component::Normal(_)));
+    (downwards && parts().next().is_some() && !file.contains('\\')).then(|| parts().collect())
 }

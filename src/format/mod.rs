@@ -8,6 +8,7 @@ pub(crate) mod dense;
 mod detect;
 pub(crate) mod idx;
 pub(crate) mod index;
+mod json;
 pub(crate) mod npy;
 pub(crate) mod npz;
 pub(crate) mod safetensors;
@@ -114,11 +115,13 @@ pub(crate) struct Header {
     /// The name of each array whose type we do not read, and that type.
     pub(crate) skipped: Vec<(String, String)>,
     pub(crate) metadata: BTreeMap<String, String>,
+    /// The file and its members, whose checksums also cover bytes that are in no entry.
+    pub(crate) parts: Vec<Arc<dyn Storage>>,
 }
 
 impl Header {
-    fn new(format: Format, entries: Vec<Entry>) -> Self {
-        Self { format, entries, skipped: Vec::new(), metadata: BTreeMap::new() }
+    pub(crate) fn new(format: Format, entries: Vec<Entry>) -> Self {
+        Self { format, entries, skipped: Vec::new(), metadata: BTreeMap::new(), parts: Vec::new() }
     }
 }
 
@@ -203,11 +206,7 @@ fn check_fits(field: &Field, start: u64, end: u64, len: u64) -> Result<()> {
 
 /// The `len` bytes of a header at `offset`.
 fn read_header(storage: &dyn Storage, offset: u64, len: u64) -> Result<Vec<u8>> {
-    ensure!(
-        len <= MAX_HEADER,
-        Unsupported,
-        "a header of {len} bytes is past the limit of {MAX_HEADER}"
-    );
+    check_header_len(len)?;
     let bytes = storage.read_up_to(offset, len as usize)?;
     let found = bytes.len() as u64;
     ensure!(
@@ -216,6 +215,16 @@ fn read_header(storage: &dyn Storage, offset: u64, len: u64) -> Result<Vec<u8>> 
         "truncated: expected {len} header bytes at offset {offset}, found {found}"
     );
     Ok(bytes)
+}
+
+/// Writers keep to the limits too, so that whatever is saved can be opened.
+fn check_header_len(len: u64) -> Result<()> {
+    ensure!(
+        len <= MAX_HEADER,
+        Unsupported,
+        "a header of {len} bytes is past the limit of {MAX_HEADER}"
+    );
+    Ok(())
 }
 
 fn check_count(arrays: usize) -> Result<()> {

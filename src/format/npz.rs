@@ -70,6 +70,7 @@ pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
             })?;
         }
         member.rest();
+        header.parts.push(member);
     }
     // Members that share bytes would multiply what a small archive unpacks to.
     ranges.sort_by_key(|range| (range.start, range.end));
@@ -110,6 +111,7 @@ pub(crate) struct Archive {
 
 impl Archive {
     pub(crate) fn new(path: &Path, arrays: &[Field], deflate: bool) -> Result<Self> {
+        check_count(arrays.len())?;
         let empty = Blueprint { header: Vec::new(), arrays: Vec::new() };
         let mut spool = Placed::default().with_file(path, empty)?;
         let (mut members, mut end) = (Vec::new(), 0);

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use byteorder::{ByteOrder, LittleEndian};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::json::Json;
 use super::{
-    Blueprint, Entry, Format, Header, MAX_HEADER, byte_len, check_count, check_fits, read_header,
+    Blueprint, Entry, Format, Header, byte_len, check_count, check_fits, check_header_len,
+    read_header,
 };
 use crate::element::{Encoding, Float8, Stored};
 use crate::error::{Result, ensure, error};
@@ -69,20 +71,29 @@ impl Claim {
     }
 }
 
+/// The tensors in the order of their bytes, and the metadata.
+fn parse(text: &[u8]) -> Result<(Vec<Claim>, BTreeMap<String, String>)> {
+    let (mut claims, mut metadata) = (BTreeMap::new(), BTreeMap::new());
+    Json::walk(text, |json, name| {
+        if name == METADATA {
+            return json
+                .object(|json, key| json.string().map(|text| drop(metadata.insert(key, text))))
+                .map_err(|error| error.within(METADATA));
+        }
+        // Of a name given twice the last wins, as in the reference reader.
+        claims.insert(name.clone(), Claim::new(name, &json.value()?)?);
+        Ok(())
+    })?;
+    let mut claims = Vec::from_iter(claims.into_values());
+    claims.sort();
+    Ok((claims, metadata))
+}
+
 pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
     let json_len = LittleEndian::read_u64(&read_header(&**storage, 0, 8)?);
-    let mut json: Map<String, Value> =
-        serde_json::from_slice(&read_header(&**storage, 8, json_len)?).map_err(|cause| {
-            error!(Corrupt, "the safetensors header is no JSON object: {cause}")
-        })?;
-    let mut header = Header::new(Format::Safetensors, Vec::new());
-    let metadata = serde_json::from_value(json.remove(METADATA).unwrap_or_default())
-        .map_err(|cause| error!(Corrupt, "{METADATA} must map strings to strings: {cause}"))?;
-    header.metadata = Option::unwrap_or_default(metadata);
-    check_count(json.len())?;
-    let claims = json.into_iter().map(|(name, entry)| Claim::new(name, &entry));
-    let mut claims = claims.collect::<Result<Vec<_>>>()?;
-    claims.sort();
+    let (claims, metadata) = parse(&read_header(&**storage, 8, json_len)?)
+        .map_err(|error| error.within("safetensors header"))?;
+    let mut header = Header { metadata, ..Header::new(Format::Safetensors, Vec::new()) };
 
     let payload = 8 + json_len;
     let claimed = claims.last().map_or(0, |last| last.offsets[1]);
@@ -100,10 +111,9 @@ pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
             continue;
         };
         let check = || {
-            let start = payload.saturating_add(begin);
-            let (entry, stop) =
-                Entry::row_major(storage, &name, Encoding::little(stored), &shape, start)?;
-            let (needed, given) = (stop - start, end - begin);
+            let (start, encoding) = (payload.saturating_add(begin), Encoding::little(stored));
+            let (entry, stop) = Entry::row_major(storage, &name, encoding, &shape, start)?;
+            let (needed, given) = ((entry.field.width() * encoding.size()) as u64, end - begin);
             ensure!(
                 needed == given,
                 Corrupt,
@@ -150,14 +160,11 @@ pub(crate) fn blueprint(
             r#"{name}:{{"dtype":"{dtype}","shape":{shape},"data_offsets":[{begin},{end}]}}"#
         ));
     }
+    check_count(members.len().max(metadata.len()))?;
     let mut json = format!("{{{}}}", members.join(",")).into_bytes();
     json.resize(json.len().next_multiple_of(8), b' ');
     let len = json.len() as u64;
-    ensure!(
-        len <= MAX_HEADER,
-        Unsupported,
-        "a header of {len} bytes is past the limit of {MAX_HEADER}"
-    );
+    check_header_len(len)?;
     let place = |(array, begin): (&Field, u64)| (8 + len + begin, Encoding::little(array.dtype));
     let arrays = arrays.iter().zip(begins).map(place).collect();
     Ok(Blueprint { header: [&len.to_le_bytes(), &json[..]].concat(), arrays })

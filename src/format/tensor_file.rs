@@ -7,7 +7,8 @@ use std::sync::Arc;
 use byteorder::{LittleEndian, ReadBytesExt};
 
 use super::{
-    Blueprint, Entry, Format, Header, MAX_HEADER, byte_len, check_count, check_fits, read_header,
+    Blueprint, Entry, Format, Header, MAX_HEADER, byte_len, check_count, check_fits,
+    check_header_len, read_header,
 };
 use crate::element::Encoding;
 use crate::error::{Error, Result, ensure, error};
@@ -94,6 +95,8 @@ pub(crate) fn blueprint(arrays: &[Field], alignment: usize) -> Result<Blueprint>
     let shape = |array: &Field| if array.shape.is_empty() { vec![1] } else { array.shape.clone() };
     let row_len = |array: &Field| 13 + array.name.len() + 8 * shape(array).len();
     let mut end = 18 + arrays.iter().map(row_len).sum::<usize>() as u64;
+    check_count(arrays.len())?;
+    check_header_len(end)?;
     let mut header = [MAGIC, &VERSION, &(arrays.len() as u32).to_le_bytes()].concat();
     let mut places = Vec::new();
     for array in arrays {

@@ -46,6 +46,8 @@ pub struct Tensors {
     positions: HashMap<String, usize>,
     skipped: Vec<(String, String)>,
     metadata: BTreeMap<String, String>,
+    /// As in [`Header`]; a selection has none.
+    parts: Vec<Arc<dyn Storage>>,
     format: Option<Format>,
     path: Option<Arc<Path>>,
     /// What was wrong with an array that was added; the first use reports it.
@@ -125,9 +127,9 @@ impl Tensors {
     }
 
     fn from_header(header: Header, path: Option<&Path>) -> Self {
-        let Header { format, entries, skipped, metadata } = header;
+        let Header { format, entries, skipped, metadata, parts } = header;
         let (format, path) = (Some(format), path.map(Arc::from));
-        let empty = Self { skipped, metadata, format, path, ..Self::default() };
+        let empty = Self { skipped, metadata, parts, format, path, ..Self::default() };
         entries.into_iter().map(Ok).fold(empty, Self::push)
     }
 
@@ -152,6 +154,11 @@ impl Tensors {
 
     pub(crate) fn check(&self) -> Result<()> {
         self.fault.clone().map_or(Ok(()), Err)
+    }
+
+    /// Checks the checksums that reading has not reached.
+    pub(crate) fn verify_parts(&self) -> Result<()> {
+        self.parts.iter().try_for_each(|part| part.verify())
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {

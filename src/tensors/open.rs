@@ -63,15 +63,14 @@ fn read_layout(path: &Path) -> Result<DenseLayout> {
 
 /// The tensors that an index lists, from the files that it lists them in.
 fn follow(index: Index, folder: &Path) -> Result<Header> {
-    let (entries, skipped) = (Vec::new(), Vec::new());
     let mut all =
-        Header { format: Format::Safetensors, entries, skipped, metadata: index.metadata };
-    for (file, names) in index.files {
+        Header { metadata: index.metadata, ..Header::new(Format::Safetensors, Vec::new()) };
+    for (file, mut missing) in index.files {
         let path = folder.join(file);
         let header = shard(DataFile::open(&path)?).at(&*path)?;
-        let mut missing = std::collections::BTreeSet::from_iter(names);
         all.entries.extend(header.entries.into_iter().filter(|it| missing.remove(it.field.name())));
         all.skipped.extend(header.skipped.into_iter().filter(|(name, _)| missing.remove(name)));
+        all.parts.extend(header.parts);
         if let Some(name) = missing.first() {
             return Err(
                 error!(Corrupt, "the index puts tensor {name:?} here, but it is not").at(&*path)

@@ -48,9 +48,10 @@ impl File {
             "its lengths add up to {steps}, but numSamples is {listed}"
         );
 
-        let needed = streams.iter().max().map_or(0, |last| last + 1);
-        for (stream, (field, column)) in self.streams[..needed].iter().enumerate() {
-            let mut block = streams.iter().position(|&it| it == stream).map(|at| &mut out[at]);
+        let mut blocks = vec![None; streams.iter().max().map_or(0, |last| last + 1)];
+        streams.iter().enumerate().for_each(|(at, &stream)| blocks[stream] = Some(at));
+        for ((field, column), at) in self.streams.iter().zip(blocks) {
+            let mut block = at.map(|at| &mut out[at]);
             let mut wanted = runs.iter().cloned().flatten().peekable();
             for sequence in 0..chunk.sequences as usize {
                 let block = wanted.next_if_eq(&sequence).and(block.as_deref_mut());

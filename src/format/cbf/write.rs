@@ -6,7 +6,7 @@ use super::{Chunk, FIRST_CHUNK, MAGIC, TYPES, VERSION};
 use crate::element::{Column, Encoding, Samples};
 use crate::error::{Result, ensure};
 use crate::field::{Field, Form};
-use crate::format::{Format, MAX_HEADER, Writer};
+use crate::format::{Format, MAX_HEADER, Writer, check_count};
 use crate::storage::{Block, Staged};
 
 pub(crate) struct Chunks {
@@ -23,6 +23,7 @@ pub(crate) struct Chunks {
 impl Chunks {
     /// Every field is a sequence; CBF keeps no shape of a step but its number of values.
     pub(crate) fn new(path: &Path, fields: &[Field], chunk_size: u64) -> Result<Self> {
+        check_count(fields.len())?;
         let mut descriptions = Vec::new();
         for field in fields {
             let (name, dim) = (&field.name, field.width());

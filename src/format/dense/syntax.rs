@@ -7,7 +7,7 @@ use super::{DenseLayout, unsigned};
 use crate::element::{Encoding, Stored};
 use crate::error::{Error, Result, error, list};
 use crate::field::{DType, Field};
-use crate::format::UNNAMED;
+use crate::format::{UNNAMED, check_count};
 
 /// What a name without quotes cannot hold.
 const PUNCTUATION: [char; 6] = [':', ',', '[', ']', '=', '"'];
@@ -41,6 +41,7 @@ impl<'a> Parser<'a> {
         let mut fields = vec![self.field()?];
         while !self.rest.trim().is_empty() {
             self.expect(',')?;
+            check_count(fields.len() + 1)?;
             fields.push(self.field()?);
         }
         DenseLayout::new(skip, fields)

@@ -1,13 +1,14 @@
 //! Interleaves fields into records, and writes the layout beside them.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::DenseLayout;
 use crate::element::{Encoding, Misfit, Samples, Values, convert};
 use crate::error::{Result, ensure, list};
 use crate::field::Field;
-use crate::format::Writer;
+use crate::format::{Writer, check_count};
 use crate::storage::Staged;
 
 pub(crate) struct Records {
@@ -23,15 +24,13 @@ pub(crate) struct Records {
 impl Records {
     /// `fields` fill the layout's of the same name; the rest pair up in order.
     pub(crate) fn new(path: &Path, fields: &[Field], layout: DenseLayout) -> Result<Self> {
-        let named = |slot: &Field| fields.iter().position(|field| field.name == slot.name);
-        let is_spare =
-            |at: &usize| layout.fields.iter().all(|(slot, _)| slot.name != fields[*at].name);
-        let mut spare = (0..fields.len()).filter(is_spare);
-        let sources: Vec<usize> = (layout.fields.iter())
-            .filter_map(|(slot, _)| {
-                named(slot)
-                    .or_else(|| spare.next())
-                    .filter(|&at| fields[at].width() == slot.width())
+        check_count(fields.len())?;
+        let mut spare = HashMap::<_, _>::from_iter(fields.iter().map(Field::name).zip(0..));
+        let named = Vec::from_iter(layout.fields.iter().map(|(slot, _)| spare.remove(slot.name())));
+        let mut spare = (0..fields.len()).filter(|&at| spare.contains_key(fields[at].name()));
+        let sources: Vec<usize> = (layout.fields.iter().zip(named))
+            .filter_map(|((slot, _), named)| {
+                named.or_else(|| spare.next()).filter(|&at| fields[at].width() == slot.width())
             })
             .collect();
         ensure!(

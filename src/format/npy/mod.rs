@@ -69,9 +69,11 @@ pub(super) fn read_into(header: &mut Header, storage: &Arc<dyn Storage>, name: &
     })?;
     let Some(encoding) = encoding(&descr) else {
         let pickled = descr.trim_start_matches('|').starts_with('O');
-        let what =
-            if pickled { "Python objects (a pickle, which is never evaluated)" } else { &descr };
-        header.skipped.push((name.to_owned(), what.to_owned()));
+        let what = match pickled {
+            true => "Python objects (a pickle, which is never evaluated)".to_owned(),
+            false => descr.chars().take(64).collect(),
+        };
+        header.skipped.push((name.to_owned(), what));
         return Ok(());
     };
     let start = 8 + size + dict_len;
