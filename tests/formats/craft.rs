@@ -1,0 +1,136 @@
+//! Builds files byte by byte, with none of the library's writers and none of its checks.
+#![allow(dead_code, reason = "each program uses some of it")]
+
+use std::io::Write;
+
+use flate2::write::{DeflateEncoder, GzEncoder};
+use flate2::{Compression, Crc};
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn f32s(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+pub fn i32s(values: &[i32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+pub fn idx(code: u8, shape: &[u32], data: &[u8]) -> Vec<u8> {
+    let axes = Vec::from_iter(shape.iter().flat_map(|axis| axis.to_be_bytes()));
+    [&[0, 0, code, shape.len() as u8], &axes[..], data].concat()
+}
+
+pub fn safetensors(json: &str, data: &[u8]) -> Vec<u8> {
+    [&(json.len() as u64).to_le_bytes(), json.as_bytes(), data].concat()
+}
+
+/// Fields of a name, a type code, an offset from the start of `data`, and a shape.
+pub fn tensor_file(fields: &[(&str, u8, u64, &[u64])], data: &[u8]) -> Vec<u8> {
+    let rows = fields.iter().map(|(name, _, _, shape)| 13 + name.len() + 8 * shape.len());
+    let start = 18 + rows.sum::<usize>() as u64;
+    let mut file = [&b"tensor_file\0\x01\0"[..], &(fields.len() as u32).to_le_bytes()].concat();
+    for &(name, code, offset, shape) in fields {
+        file.extend((name.len() as u16).to_le_bytes());
+        file.extend(name.as_bytes());
+        file.extend((shape.len() as u16).to_le_bytes());
+        file.push(code);
+        file.extend(start.wrapping_add(offset).to_le_bytes());
+        file.extend(shape.iter().flat_map(|axis| axis.to_le_bytes()));
+    }
+    [&file, data].concat()
+}
+
+pub fn npy_with(version: u8, dict: &str, data: &[u8]) -> Vec<u8> {
+    let len = &(dict.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], len, dict.as_bytes(), data].concat()
+}
+
+pub fn npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    npy_with(1, &format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape}}}"), data)
+}
+
+pub fn fortran_npy(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    npy_with(1, &format!("{{'descr': '{descr}', 'fortran_order': True, 'shape': {shape}}}"), data)
+}
+
+/// A member of a zip archive, with what the archive says of it.
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub method: u16,
+    pub packed: Vec<u8>,
+    pub size: u32,
+    pub crc: u32,
+}
+
+pub fn stored(name: &str, bytes: &[u8]) -> Member {
+    let mut crc = Crc::new();
+    crc.update(bytes);
+    let (name, packed, size) = (name.to_owned(), bytes.to_vec(), bytes.len() as u32);
+    Member { name, method: 0, packed, size, crc: crc.sum() }
+}
+
+pub fn deflated(name: &str, bytes: &[u8]) -> Member {
+    let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).unwrap();
+    Member { method: 8, packed: encoder.finish().unwrap(), ..stored(name, bytes) }
+}
+
+/// As NumPy has it: each local header gives its sizes as `ffffffff` and in a ZIP64 field, which
+/// the directory lacks.
+pub fn zip(members: &[Member]) -> Vec<u8> {
+    let (mut file, mut directory) = (Vec::new(), Vec::new());
+    for Member { name, method, packed, size, crc } in members {
+        let shared = [&[45, 0, 0, 0], &method.to_le_bytes()[..], &[0, 0, 33, 0]].concat();
+        let name_len = (name.len() as u16).to_le_bytes();
+        directory.extend(b"PK\x01\x02\x2d\x03".iter().chain(&shared));
+        directory.extend([*crc, packed.len() as u32, *size].into_iter().flat_map(u32::to_le_bytes));
+        directory.extend(name_len.into_iter().chain([0; 12]));
+        directory.extend((file.len() as u32).to_le_bytes().into_iter().chain(name.bytes()));
+
+        file.extend(b"PK\x03\x04".iter().chain(&shared));
+        file.extend([*crc, u32::MAX, u32::MAX].into_iter().flat_map(u32::to_le_bytes));
+        file.extend(name_len.into_iter().chain([20, 0]).chain(name.bytes()).chain([1, 0, 16, 0]));
+        file.extend([u64::from(*size), packed.len() as u64].into_iter().flat_map(u64::to_le_bytes));
+        file.extend(packed);
+    }
+    let count = (members.len() as u16).to_le_bytes();
+    let place = i32s(&[directory.len() as i32, file.len() as i32]);
+    [&file[..], &directory, b"PK\x05\x06\0\0\0\0", &count, &count, &place, &[0, 0]].concat()
+}
+
+/// A CBF stream: 0 for dense or 1 for sparse, a name, 0 for `f32` or 1 for `f64`, and `dim`.
+pub type Stream<'a> = (u8, &'a str, u8, u32);
+
+/// Each chunk is its length table and its records.
+pub fn cbf(streams: &[Stream], chunks: &[(&[i32], Vec<u8>)]) -> Vec<u8> {
+    let mut file = b"nib_ktnc\x01\0\0\0".to_vec();
+    let mut header =
+        [&b"nib_ktnc"[..], &i32s(&[chunks.len() as i32, streams.len() as i32])].concat();
+    for &(storage, name, code, dim) in streams {
+        header.push(storage);
+        header.extend((name.len() as u32).to_le_bytes().into_iter().chain(name.bytes()));
+        header.push(code);
+        header.extend(dim.to_le_bytes());
+    }
+    for (lengths, records) in chunks {
+        header.extend((file.len() as u64).to_le_bytes());
+        header.extend(i32s(&[lengths.len() as i32, lengths.iter().sum()]));
+        file.extend(i32s(lengths).iter().chain(records));
+    }
+    [&file[..], &header, &(file.len() as u64).to_le_bytes()].concat()
+}
+
+pub fn dense_record(steps: i32, values: &[f32]) -> Vec<u8> {
+    [i32s(&[steps]), f32s(values)].concat()
+}
+
+pub fn sparse_record(values: &[f32], indices: &[i32], counts: &[i32]) -> Vec<u8> {
+    let head = i32s(&[counts.len() as i32, values.len() as i32]);
+    [head, f32s(values), i32s(indices), i32s(counts)].concat()
+}

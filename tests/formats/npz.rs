@@ -1,0 +1,115 @@
+//! NumPy's archives.
+
+use std::io::Cursor;
+
+use ndarray_npy::{NpzReader, NpzWriter};
+use ndbatch::ndarray::{Array2, Ix1, array};
+use ndbatch::{Dataset, ErrorKind, SaveOptions, Tensors};
+
+use crate::common::fails;
+use crate::craft::{Member, deflated, npy, npy_with, stored, zip};
+use crate::{Folder, described, open, saved, values};
+
+#[test]
+fn archives_agree_with_ndarray_npy() {
+    let x = Array2::from_shape_fn((3, 50), |(row, at)| (row * at) as f32 / 4.0);
+    let y = array![true, false, true];
+    for deflate in [false, true] {
+        let new = if deflate { NpzWriter::new_compressed } else { NpzWriter::new };
+        let mut writer = new(Cursor::new(Vec::new()));
+        writer.add_array("x", &x.t()).unwrap();
+        writer.add_array("y", &y).unwrap();
+        let file = open(writer.finish().unwrap().into_inner());
+        assert_eq!(file.array("x").ok(), Some(x.t().to_owned()));
+        assert_eq!(file.array("y").ok(), Some(y.clone()));
+
+        let options = if deflate { SaveOptions::new().deflate() } else { SaveOptions::new() };
+        let ours = saved(&file, "a.npz", options).unwrap();
+        assert_eq!(ours[8], if deflate { 8 } else { 0 }, "the first member's method");
+        let mut reader = NpzReader::new(Cursor::new(ours)).unwrap();
+        assert_eq!(reader.by_name("x").ok(), Some(x.t().to_owned()));
+        assert_eq!(reader.by_name("y").ok(), Some(y.clone()));
+    }
+}
+
+#[test]
+fn zip64_sizes_and_either_form_of_a_key_are_read() {
+    let array = npy("|u1", "(2,)", &[4, 5]);
+    let file =
+        open(zip(&[stored("x.npy", &array), deflated("y.npy", &array), stored("z", &array)]));
+    assert_eq!(described(&file), ["x: u8[2]", "y: u8[2]", "z: u8[2]"]);
+    for key in ["x", "x.npy", "y", "y.npy", "z"] {
+        assert_eq!(values::<u8>(&file, key), [4, 5]);
+    }
+}
+
+#[test]
+fn members_that_cannot_be_read_do_not_stop_the_rest() {
+    let records = "{'descr': [('a', '<i4')], 'fortran_order': False, 'shape': (1,)}";
+    let archive = zip(&[
+        stored("complex.npy", &npy("<c8", "(1,)", &[0; 8])),
+        deflated("objects.npy", &npy("|O", "(1,)", b"\x80\x04N.")),
+        stored("records.npy", &npy_with(1, records, &[0; 4])),
+        Member { method: 12, ..stored("bzip2.npy", b"BZh9") },
+        stored("README.txt", b"hello"),
+        stored("__MACOSX/._x.npy", b"\0\x05"),
+        stored("x.npy", &npy("|u1", "(1,)", &[7])),
+    ]);
+    let file = open(archive);
+    assert_eq!(values::<u8>(&file, "x"), [7]);
+    let skipped = Vec::from_iter(file.skipped().iter().map(|(name, _)| name));
+    assert_eq!(skipped, ["complex", "objects", "records", "bzip2"]);
+    let error = fails(file.array::<u8, Ix1>("objects"), &["\"objects\"", "never evaluated"]);
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    // Saving would lose them.
+    fails(saved(&file, "a.npz", SaveOptions::new()), &["\"complex\"", "select"]);
+    assert_eq!(Dataset::from_tensors(file).unwrap().fields().len(), 1);
+}
+
+#[test]
+fn a_failed_checksum_fails_its_array_with_both_sums_and_no_other() {
+    let (folder, array) = (Folder::new(), npy("|u1", "(3000,)", &[7; 3000]));
+    for member in [stored("x.npy", &array), deflated("x.npy", &array)] {
+        let words = ["x.npy", "checksum", &format!("{:08x}", member.crc), "00000bad"];
+        let archive = zip(&[Member { crc: 0xbad, ..member.clone() }, stored("y.npy", &array)]);
+        let path = folder.write("a.npz", archive);
+        let file = || Tensors::open(&path).unwrap();
+        assert_eq!(fails(file().array::<u8, Ix1>("x"), &words).path(), Some(&*path));
+        assert_eq!(values::<u8>(&file(), "y"), [7; 3000]);
+        fails(file().verify(|_| ()), &words);
+        fails(Dataset::open(&path).unwrap().get(&[0]), &words);
+        fails(Dataset::options().memory(500).open(&path).unwrap().verify(|_| ()), &words);
+    }
+}
+
+#[test]
+fn verify_checks_the_members_that_are_no_arrays_too() {
+    let complex = npy("<c8", "(400,)", &[7; 3200]);
+    for member in [stored("z.npy", &complex), deflated("z.npy", &complex), stored("z", &[7; 99])] {
+        let sound = stored("x.npy", &npy("|u1", "(1,)", &[7]));
+        let file = open(zip(&[sound, Member { crc: 0xbad, ..member }]));
+        fails(file.verify(|_| ()), &["member \"z", "checksum"]);
+        file.select(["x"]).unwrap().verify(|_| ()).unwrap();
+    }
+}
+
+#[test]
+fn a_stored_member_streams_and_a_deflated_one_says_why_not() {
+    let (folder, array) = (Folder::new(), npy("|u1", "(200,)", &Vec::from_iter(0..200)));
+    let batches = |member| {
+        let path = folder.write("a.npz", zip(&[member]));
+        Dataset::options().memory(200).open(path).unwrap().batches(200).shuffle(1, 0)
+    };
+    let mut batch = batches(stored("x.npy", &array)).next().unwrap().unwrap();
+    assert_eq!(batch.take::<usize, Ix1>("x").unwrap().to_vec(), batch.indices());
+    let error = fails(batches(deflated("x.npy", &array)).next().unwrap(), &["compressed"]);
+    assert_eq!(error.kind(), ErrorKind::Budget);
+}
+
+#[test]
+fn no_name_is_saved_that_would_unpack_outside_its_folder() {
+    for name in ["../x", "/x", "a/../../x", "..\\x"] {
+        let tensors = Tensors::new().with(name, array![1_u8]);
+        fails(saved(&tensors, "a.npz", SaveOptions::new()), &["rename"]);
+    }
+}
