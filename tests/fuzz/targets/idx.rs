@@ -1,0 +1,5 @@
+#![no_main]
+
+use ndbatch_fuzz::{read, seeds, sow, with_gzip};
+
+libfuzzer_sys::fuzz_target!(init: sow(with_gzip(seeds::idx_files())), |bytes: &[u8]| read(bytes));
