@@ -1,1 +1,8 @@
 //! Runs the real `ndbatch` binary.
+
+mod convert;
+mod inspect;
+mod manners;
+mod preview;
+mod run;
+mod verify;
