@@ -3,7 +3,7 @@
 use ndarray::{Array, Dimension, IxDyn};
 
 use super::options::DEFAULT_BUDGET;
-use crate::element::{Element, Samples, Values, into_array, shape_for};
+use crate::element::{Element, Samples, Values, convert, into_array, shape_for};
 use crate::error::{At, Result, ensure, error};
 use crate::field::DType;
 use crate::format::{Arrangement, Entry, Format, Place, Strided};
@@ -16,9 +16,17 @@ pub(super) fn read_all(plan: &Plan, dtype: DType, rank: Option<usize>) -> Result
     if !field.is_sequence() {
         shape_for(field, plan.len(), None, rank).at(origin)?;
     }
-    let samples = read_samples(&plan.cast(&field.name, dtype)?)?;
+    // A cast fills in a sparse field's zeros piece by piece, and so escapes the limit on them.
+    let read_as = if field.is_sparse() { field.dtype } else { dtype };
+    let samples = read_samples(&plan.cast(&field.name, read_as)?)?;
     let shape = shape_for(field, plan.len(), samples.lengths.as_deref(), rank).at(origin)?;
-    Ok((samples.pad(field.width(), plan.zero_limit()).at(origin)?, shape))
+    let mut values = samples.pad(field.width(), plan.zero_limit()).at(origin)?;
+    if read_as != dtype {
+        let sample = |position, len| position / (len / plan.len());
+        values =
+            convert(&values, dtype).map_err(|it| it.explain(&field.name, sample)).at(origin)?;
+    }
+    Ok((values, shape))
 }
 
 fn read_samples(plan: &Plan) -> Result<Samples> {

@@ -109,6 +109,14 @@ fn a_sparse_stream_with_a_huge_dim_comes_only_as_sparse_rows() {
 }
 
 #[test]
+fn the_limit_on_zeros_holds_for_a_whole_array_in_any_type() {
+    let records = sparse_record(&[], &[], &[0]).repeat(100);
+    let file = Tensors::from_bytes(cbf(&[(1, "x", 0, 1 << 24)], &[(&[1; 100], records)])).unwrap();
+    let error = within(MIB, || fails(file.array::<u8, Ix3>("x"), &["zeros"]));
+    assert_eq!(error.kind(), ErrorKind::TooLarge);
+}
+
+#[test]
 fn deep_nesting_is_an_error() {
     for open in ["[", "{\"a\":"] {
         let deep = open.repeat(50_000);

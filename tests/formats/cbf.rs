@@ -61,6 +61,14 @@ fn sparse_rows_are_as_stored() {
 }
 
 #[test]
+fn a_whole_sparse_field_converts_like_any_other() {
+    let records = [sparse_record(&[2.0], &[1], &[1]), sparse_record(&[0.5], &[0], &[1])].concat();
+    let file = open(cbf(&[(1, "x", 0, 2)], &[(&[1, 1], records)]));
+    assert_eq!(file.array::<f64, Ix2>("x").unwrap(), array![[0.0, 2.0], [0.5, 0.0]]);
+    fails(file.array::<u8, Ix2>("x"), &["sample 1", "0.5"]);
+}
+
+#[test]
 fn the_chunk_table_is_open_to_users() {
     let info = dataset(sentences()).info();
     let chunks = info.chunks().iter().map(|it| (it.offset(), it.samples(), it.steps()));
