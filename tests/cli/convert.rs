@@ -5,7 +5,9 @@ use ndbatch::ndarray::{Array1, Array2, Array3, Axis, Ix1, Ix2, array};
 use ndbatch::{Dataset, SaveOptions, Tensors};
 use safetensors::SafeTensors;
 
-use crate::run::{Scratch, archive, has, images, labels, samples, weights, with_strings};
+use crate::run::{
+    Scratch, archive, has, images, labels, samples, weights, with_notes, with_strings,
+};
 
 fn with_samples() -> Scratch {
     let scratch = Scratch::new();
@@ -96,18 +98,21 @@ fn an_archive_goes_over_whole_where_it_can() {
 #[test]
 fn whatever_is_left_out_is_named() {
     let scratch = Scratch::new();
-    scratch.save("all.npz", archive());
+    scratch.save("all.npz", archive().select(["x_train", "y_train", "x_test", "note"]).unwrap());
     scratch.write("strings.npz", with_strings());
+    scratch.write("notes.npz", with_notes());
     let options = SaveOptions::new().metadata("licence", "CC0");
     samples().save_with(scratch.path("noted.safetensors"), options).unwrap();
     scratch.write("cifar-100-binary/train.bin", [0; 3074]);
 
     has(&scratch.run("convert all.npz a.dense", 0).err, &["--split test", "note"]);
     has(&scratch.run("convert strings.npz b.npz", 0).err, &["left out", "names"]);
+    has(&scratch.run("convert notes.npz b.npy", 0).err, &["left out", "names.txt"]);
     has(&scratch.run("convert noted.safetensors c.npz", 0).err, &["metadata", "licence"]);
     has(&scratch.run("convert cifar-100-binary d.npz", 0).err, &["coarse_labels"]);
     scratch.save("none.npz", Tensors::new());
     scratch.fails("convert none.npz e.npz", 1, &["no array"]);
+    scratch.ok("convert MNIST/t10k-labels-idx1-ubyte.gz e.npy --fields labels");
     scratch.ok("convert all.npz e.dense --split test");
     scratch.ok("convert noted.safetensors f.safetensors");
     assert_eq!(scratch.json("f.safetensors")["metadata"]["licence"], "CC0");

@@ -131,13 +131,25 @@ pub fn archive() -> Tensors {
 
 /// An npz archive with a readable array `x`, and an array `names` of one string, "Waldo".
 pub fn with_strings() -> Vec<u8> {
+    beside_an_array("names.npy", &npy("|S5", b"Waldo"))
+}
+
+/// The same, with "Waldo" in a text file.
+pub fn with_notes() -> Vec<u8> {
+    beside_an_array("names.txt", b"Waldo")
+}
+
+fn npy(descr: &str, value: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': (1,), }}");
+    [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), value].concat()
+}
+
+fn beside_an_array(name: &str, member: &[u8]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, descr, data) in [("x.npy", "|u1", &b"\x07"[..]), ("names.npy", "|S5", b"Waldo")] {
-        let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': (1,), }}");
+    for (name, bytes) in [("x.npy", &npy("|u1", &[7])[..]), (name, member)] {
         let options = zip::write::SimpleFileOptions::default();
         zip.start_file(name, options.compression_method(zip::CompressionMethod::Stored)).unwrap();
-        let header = format!("{header:117}\n");
-        zip.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()).unwrap();
+        zip.write_all(bytes).unwrap();
     }
     zip.finish().unwrap().into_inner()
 }

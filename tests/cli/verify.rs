@@ -1,5 +1,6 @@
-use crate::run::{Scratch, archive, has, images, labels, weights, with_strings};
 use ndbatch::Tensors;
+
+use crate::run::{Scratch, archive, has, images, labels, weights, with_notes, with_strings};
 
 /// Flips a bit of the first `marker` in a file.
 fn damage(scratch: &Scratch, name: &str, marker: &[u8]) {
@@ -85,12 +86,14 @@ fn a_fault_in_any_array_of_an_archive_is_named() {
 }
 
 #[test]
-fn an_array_that_cannot_be_read_still_has_its_checksum_checked() {
+fn a_member_that_cannot_be_read_still_has_its_checksum_checked() {
     let scratch = Scratch::new();
-    scratch.write("strings.npz", with_strings());
-    scratch.ok("verify strings.npz");
-    damage(&scratch, "strings.npz", b"Waldo");
-    scratch.fails("verify strings.npz", 1, &["names", "checksum"]);
+    for archive in [with_strings(), with_notes()] {
+        scratch.write("a.npz", archive);
+        scratch.ok("verify a.npz");
+        damage(&scratch, "a.npz", b"Waldo");
+        scratch.fails("verify a.npz", 1, &["names", "checksum"]);
+    }
 }
 
 #[test]

@@ -1,15 +1,14 @@
 //! The path and the flags that every command takes, and the data that they open.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ndbatch::{Dataset, DenseLayout, Error, ErrorKind, Field, Format, OpenOptions, Tensors};
+use ndbatch::{Dataset, DenseLayout, Error, ErrorKind, Field, OpenOptions, Tensors};
 
+use crate::data::{Data, is_index};
 use crate::failure::{self, Result};
 use crate::size;
-use crate::text::counted;
 
 #[derive(Args)]
 pub struct Input {
@@ -33,12 +32,6 @@ pub struct Input {
     #[arg(long, value_name = "SIZE", default_value = "1GiB", help_heading = "Input")]
     #[arg(value_parser = size::parse)]
     pub memory: u64,
-}
-
-pub enum Data {
-    Samples(Dataset),
-    /// The arrays of one file, which need not share a first axis.
-    Arrays(Tensors, PathBuf),
 }
 
 impl Input {
@@ -114,10 +107,6 @@ pub fn files_under(folder: &Path, depth: usize) -> Vec<PathBuf> {
     shown.map(|entry| entry.path()).flat_map(files).collect()
 }
 
-pub fn is_index(path: &Path) -> bool {
-    path.to_string_lossy().to_ascii_lowercase().ends_with(".index.json")
-}
-
 /// A model's folder has an index of its files, or one file of weights among notes and settings.
 fn only_data_in(folder: &Path) -> Option<PathBuf> {
     let mut files = files_under(folder, 0);
@@ -131,71 +120,4 @@ fn only_data_in(folder: &Path) -> Option<PathBuf> {
 /// Whether a file failed to open for being something else, and not for being damaged.
 pub fn is_not_data(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::NotData | ErrorKind::NeedsLayout)
-}
-
-impl Data {
-    /// With the shape of one sample, or of a whole array.
-    pub fn fields(&self) -> &[Field] {
-        match self {
-            Self::Samples(dataset) => dataset.fields(),
-            Self::Arrays(tensors, _) => tensors.fields(),
-        }
-    }
-
-    pub fn format(&self) -> Option<Format> {
-        match self {
-            Self::Samples(dataset) => dataset.info().format(),
-            Self::Arrays(tensors, _) => tensors.format(),
-        }
-    }
-
-    pub fn files(&self) -> Vec<PathBuf> {
-        match self {
-            Self::Samples(dataset) => dataset.info().files().to_vec(),
-            Self::Arrays(_, file) => vec![file.clone()],
-        }
-    }
-
-    pub fn metadata(&self) -> BTreeMap<String, String> {
-        match self {
-            Self::Samples(dataset) => dataset.info().metadata().clone(),
-            Self::Arrays(tensors, _) => tensors.metadata().clone(),
-        }
-    }
-
-    /// The name and the type of each array that cannot be read.
-    pub fn skipped(&self) -> Vec<(String, String)> {
-        match self {
-            Self::Samples(dataset) => dataset.info().skipped().to_vec(),
-            Self::Arrays(tensors, _) => tensors.skipped().to_vec(),
-        }
-    }
-
-    /// The size of the values, unpacked.
-    pub fn bytes(&self) -> u64 {
-        let fields = self.fields().iter().map(size::of_field).fold(0, u64::saturating_add);
-        match self {
-            Self::Samples(dataset) if dataset.fields().iter().any(Field::is_sequence) => {
-                dataset.info().chunks().iter().map(|chunk| chunk.bytes()).sum()
-            }
-            Self::Samples(dataset) => fields.saturating_mul(dataset.len() as u64),
-            Self::Arrays(..) => fields,
-        }
-    }
-
-    /// The size of the files. That of an index says nothing about the files that it lists.
-    pub fn bytes_on_disk(&self) -> Option<u64> {
-        self.files().iter().map(|file| (!is_index(file)).then(|| size::of_file(file))).sum()
-    }
-
-    /// `60000 samples of split train`, `291 arrays`.
-    pub fn summary(&self) -> String {
-        match self {
-            Self::Samples(dataset) => match dataset.info().split() {
-                Some(split) => format!("{} of split {split}", counted(dataset.len(), "sample")),
-                None => counted(dataset.len(), "sample"),
-            },
-            Self::Arrays(tensors, _) => counted(tensors.fields().len(), "array"),
-        }
-    }
 }

@@ -4,6 +4,7 @@
 //! that leaves early can neither cut the work short nor change the exit status.
 
 mod convert;
+mod data;
 mod failure;
 mod input;
 mod inspect;

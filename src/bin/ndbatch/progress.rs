@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::input::Data;
+use crate::data::Data;
 use crate::size;
 
 /// A bar over `bytes` of data.

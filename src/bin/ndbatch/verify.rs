@@ -7,8 +7,9 @@ use clap::Args;
 use indicatif::HumanBytes;
 use ndbatch::{Dataset, ErrorKind, Tensors};
 
+use crate::data::{Data, is_index};
 use crate::failure::{Result, note};
-use crate::input::{Data, Input, files_under, is_index, is_not_data};
+use crate::input::{Input, files_under, is_not_data};
 use crate::progress;
 use crate::text::{list, table};
 
@@ -59,11 +60,11 @@ impl Verify {
 fn everything(input: &Input) -> Result<Vec<Data>> {
     let (mut parts, mut rest) = (Vec::new(), BTreeSet::new());
     for dataset in datasets(input)? {
-        let info = dataset.info();
-        if input.archives(&dataset).is_empty() && info.skipped().is_empty() {
-            parts.push(Data::Samples(dataset));
+        let (archives, part) = (input.archives(&dataset), Data::Samples(dataset));
+        if archives.is_empty() && part.skipped().is_empty() && part.other_members().is_empty() {
+            parts.push(part);
         } else {
-            rest.extend(info.files().iter().cloned());
+            rest.extend(part.files());
         }
     }
     if input.path.is_dir() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Report;
 use super::summary::Summary;
-use crate::input::Data;
+use crate::data::Data;
 use crate::text::is_unprintable;
 
 pub fn render(report: &Report) -> String {

@@ -7,8 +7,9 @@ mod summary;
 use clap::Args;
 use ndbatch::{Field, Format};
 
+use crate::data::Data;
 use crate::failure::Result;
-use crate::input::{Data, Input};
+use crate::input::Input;
 use crate::progress;
 use crate::size::values_in;
 use crate::text::{escape, is_unprintable};

@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use ndbatch::{Dataset, Field};
 
 use super::Report;
-use crate::input::Data;
+use crate::data::Data;
 use crate::text::{counted, list, number, shorten, table};
 
 /// The most rows of a histogram or a chunk table, and characters of a text. JSON has them all.

@@ -1,16 +1,20 @@
 //! `ndbatch convert`: saves data in another format, and says what it leaves out.
 
-use std::collections::BTreeMap;
+mod cast;
+mod losses;
+
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ndbatch::{DType, DenseLayout, Error, ErrorKind, Field, Format, SaveOptions};
+use ndbatch::{DenseLayout, Error, ErrorKind, Field, Format, SaveOptions};
 
+use crate::data::Data;
 use crate::failure::{self, Failure, Result, note};
-use crate::input::{Data, Input};
+use crate::input::Input;
 use crate::interrupt::Interrupt;
-use crate::text::{escape, list};
+use crate::text::escape;
 use crate::{progress, size};
+use cast::Cast;
 
 /// Save data in another format, streaming
 ///
@@ -83,37 +87,6 @@ fn entry(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
-#[derive(Clone)]
-struct Cast {
-    /// The name of a field or of a type.
-    what: Option<String>,
-    to: DType,
-}
-
-impl Cast {
-    fn parse(text: &str) -> Result<Self, String> {
-        let (what, to) = text.rsplit_once(['=', ':']).unzip();
-        let what = what.map(|what| what.trim().to_owned());
-        Ok(Self { what, to: failure::parse(to.unwrap_or(text))? })
-    }
-
-    /// A name wins over a type.
-    fn fields<'a>(&self, all: &'a [Field]) -> Result<Vec<&'a Field>> {
-        let Some(what) = &self.what else { return Ok(all.iter().collect()) };
-        let chosen = match all.iter().find(|field| field.name() == what) {
-            Some(field) => vec![field],
-            None => all.iter().filter(|field| what.parse().ok() == Some(field.dtype())).collect(),
-        };
-        if chosen.is_empty() {
-            let all = list(all);
-            return Err(Failure::usage(format!(
-                "--cast: no field has the name or type {what:?}; there are {all}"
-            )));
-        }
-        Ok(chosen)
-    }
-}
-
 impl Convert {
     pub fn run(self) -> Result<String> {
         let data = self.widen(self.input.open()?);
@@ -121,14 +94,13 @@ impl Convert {
             let path = self.input.path.display();
             return Err(Failure::data(format!("{path}: there is no array that can be read")));
         }
-        let losses = self.losses(&data);
+        let losses = losses::of(&self.input, &data, self.format());
         self.check_out(&data, &losses)?;
         let data = self.cast(data)?;
 
         let interrupt = Interrupt::catch().map_err(Error::from)?;
-        let (bar, in_bytes) =
-            (progress::bar("converting", data.bytes()), progress::in_bytes(&data));
-        let watched = interrupt.clone();
+        let bar = progress::bar("converting", data.bytes());
+        let (in_bytes, watched) = (progress::in_bytes(&data), interrupt.clone());
         let options = self.options().progress(move |done| {
             bar.set_position(in_bytes(done));
             !watched.has_arrived()
@@ -174,41 +146,6 @@ impl Convert {
         }
     }
 
-    /// What the output will lack, though the user did not choose so.
-    fn losses(&self, data: &Data) -> Vec<String> {
-        let mut losses = Vec::new();
-        if let (Data::Samples(dataset), None) = (data, &self.input.split) {
-            let info = dataset.info();
-            for other in info.splits().iter().filter(|&&split| Some(split) != info.split()) {
-                losses.push(format!("split {other}; convert it with --split {other}"));
-            }
-            if let Some((archive, _)) = self.input.archives(dataset).first() {
-                let (all, taken) = (archive.fields(), dataset.fields().len());
-                if all.len() > taken * info.splits().len() {
-                    let all = list(all.iter().map(Field::name));
-                    losses.push(format!("the arrays of no split among {all}; see --fields"));
-                }
-            }
-        }
-        // CIFAR-100 has this field only for those who ask.
-        if self.input.fields.is_empty()
-            && data.format() == Some(Format::Dense)
-            && data.fields().iter().all(|field| field.name() != "coarse_labels")
-            && self.input.options().fields(["coarse_labels"]).open(&self.input.path).is_ok()
-        {
-            losses.push("the field coarse_labels; name it in --fields".to_owned());
-        }
-        for (name, what) in data.skipped() {
-            losses.push(format!("the array {name:?}, as {what} cannot be read"));
-        }
-        let metadata = data.metadata();
-        if !metadata.is_empty() && self.format() != Some(Format::Safetensors) {
-            let keys = list(metadata.keys());
-            losses.push(format!("the metadata ({keys}), which only safetensors files hold"));
-        }
-        losses
-    }
-
     fn check_out(&self, data: &Data, losses: &[String]) -> Result<()> {
         let out = self.out.display();
         if self.out.parent().is_some_and(|folder| folder != Path::new("") && !folder.exists()) {
@@ -225,11 +162,7 @@ impl Convert {
     }
 
     fn cast(&self, data: Data) -> Result<Data> {
-        // Of two casts of one field, only the later one is made.
-        let mut types = BTreeMap::new();
-        for cast in &self.cast {
-            types.extend(cast.fields(data.fields())?.into_iter().map(|it| (it.name(), cast.to)));
-        }
+        let types = cast::types(&self.cast, data.fields())?;
         match &data {
             _ if types.is_empty() => Ok(data),
             Data::Samples(dataset) => Ok(Data::Samples(
