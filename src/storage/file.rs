@@ -35,7 +35,9 @@ pub(crate) struct DataFile {
 struct Stamp {
     len: u64,
     modified: Option<SystemTime>,
+    /// With `created`, since a new file often gets the inode of one just deleted.
     inode: u64,
+    created: Option<SystemTime>,
 }
 
 impl Stamp {
@@ -44,7 +46,8 @@ impl Stamp {
         let inode = std::os::unix::fs::MetadataExt::ino(metadata);
         #[cfg(not(unix))]
         let inode = 0;
-        Self { len: metadata.len(), modified: metadata.modified().ok(), inode }
+        let (modified, created) = (metadata.modified().ok(), metadata.created().ok());
+        Self { len: metadata.len(), modified, inode, created }
     }
 }
 
@@ -86,12 +89,16 @@ impl DataFile {
         let wanted = self.stamp.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
         let read = fill(&mut buffer[..wanted], |done, rest| read_at(&file, offset + done, rest))?;
         let now = Stamp::of(&file.metadata()?);
+        let (had, has) = (self.stamp.len, now.len);
+        ensure!(
+            has == had,
+            Changed,
+            "the file changed after it was opened, from {had} bytes to {has}; open it again"
+        );
         ensure!(
             now == self.stamp,
             Changed,
-            "the file changed after it was opened (it had {} bytes and has {}); open it again",
-            self.stamp.len,
-            now.len
+            "the file was changed or replaced after it was opened; open it again"
         );
         Ok(read)
     }

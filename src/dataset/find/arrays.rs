@@ -1,99 +1,68 @@
-//! Chooses a file's arrays by split and by name, and makes them the fields of a plan.
+//! The arrays of a file as candidates for fields: each with its split and its names.
 
-use std::collections::HashSet;
-
-use super::names::{are_splits, take_split};
-use crate::error::{Result, ensure, error, list};
-use crate::field::{Field, check_distinct};
+use super::file::File;
+use super::names::{Split, are_splits, take_split};
+use super::shards::Shards;
 use crate::format::{Entry, Format, UNNAMED};
-use crate::tensors::{Tensors, unreadable};
-use crate::view::Plan;
+use crate::tensors::Tensors;
 
-/// One array as a candidate for a field.
 pub(super) struct Array {
-    pub(super) split: Option<&'static str>,
+    pub(super) split: Split,
     /// Without the split word.
     pub(super) field: String,
-    /// As it can always be asked for, whatever the split.
+    /// As it is stored, which is how it can be asked for from any split.
     pub(super) full_name: String,
-    /// Or its name and type, if it cannot be read.
-    pub(super) entry: Result<Entry, (String, String)>,
+    /// Whether it is a field only if it is asked for.
+    pub(super) optional: bool,
+    pub(super) content: Content,
 }
 
-/// The arrays of a file. Those with no split word of their own are of the file's `split`.
-pub(super) fn arrays_of(tensors: &Tensors, split: Option<&'static str>) -> Vec<Array> {
-    let named = tensors.entries().map(|entry| (entry.field.name.clone(), Ok(entry)));
-    let skipped = tensors.skipped().iter().map(|skipped| (skipped.0.clone(), Err(skipped.clone())));
-    let all: Vec<_> = named.chain(skipped).collect();
-    // Names that a user gave in memory or in a layout are fields as they stand.
-    let is_archive = !matches!(tensors.format(), None | Some(Format::Dense));
-    let has_splits = is_archive && are_splits(all.iter().map(|(name, _)| &name[..]));
-    let array =
-        |(full_name, entry): (String, _)| match take_split(&full_name).filter(|_| has_splits) {
-            Some((split, rest)) => {
-                let field = if rest.is_empty() { UNNAMED.to_owned() } else { rest };
-                Array { split: Some(split), field, full_name, entry }
-            }
-            None => Array { split, field: full_name.clone(), full_name, entry },
+pub(super) enum Content {
+    Readable(Entry),
+    /// Its name, and its type, which we do not read.
+    Skipped((String, String)),
+    /// It stands in for whatever a broken file should hold.
+    Unknown,
+}
+
+impl Shards {
+    /// The arrays of one of these files. Those with no split word are of the shards' split.
+    pub(super) fn arrays(&self, file: &File) -> Vec<Array> {
+        let contents = match &file.contents {
+            Ok(tensors) => contents(tensors),
+            Err(_) => vec![(UNNAMED.to_owned(), Content::Unknown)],
         };
-    all.into_iter().map(array).collect()
-}
-
-/// What is being opened.
-pub(super) struct Choice<'a> {
-    pub(super) split: Option<&'static str>,
-    pub(super) fields: Option<HashSet<&'a str>>,
-}
-
-impl Choice<'_> {
-    /// The name of the field that an array becomes, if it is chosen.
-    pub(super) fn name<'a>(&self, array: &'a Array) -> Option<&'a str> {
-        let in_split = (array.split == self.split).then_some(&array.field[..]);
-        let Some(fields) = &self.fields else { return in_split };
-        let is_apart = array.split.is_none() || array.full_name != array.field;
-        let in_full = is_apart.then_some(&array.full_name[..]);
-        [in_split, in_full].into_iter().flatten().find(|name| fields.contains(name))
+        // Names that a user gave in memory or in a layout are fields as they stand.
+        let has_splits = !matches!(file.format(), None | Some(Format::Dense))
+            && are_splits(contents.iter().map(|(name, content)| (&name[..], content.rows())));
+        let is_lone = file.is_lone() && contents.len() == 1;
+        let array = |(name, content): (String, Content)| {
+            let optional = file.optional == Some(&name);
+            let (split, field, full_name) = match take_split(&name).filter(|_| has_splits) {
+                _ if is_lone => {
+                    (self.split, self.field.clone(), self.full_name.clone().unwrap_or(name))
+                }
+                Some((split, rest)) if rest.is_empty() => (Some(split), UNNAMED.to_owned(), name),
+                Some((split, rest)) => (Some(split), rest, name),
+                None => (self.split, name.clone(), name),
+            };
+            Array { split, field, full_name, optional, content }
+        };
+        contents.into_iter().map(array).collect()
     }
+}
 
-    /// The chosen arrays under their fields' names. One that cannot be read is an error only if
-    /// it was asked for.
-    pub(super) fn entries(&self, arrays: &[Array]) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        for (array, name) in arrays.iter().filter_map(|array| Some((array, self.name(array)?))) {
-            match &array.entry {
-                Ok(Entry { field, place }) => {
-                    let field = Field { name: name.to_owned(), ..field.clone() };
-                    entries.push(Entry { field, place: place.clone() });
-                }
-                Err(skipped)
-                    if self.fields.is_some() || arrays.iter().all(|it| it.entry.is_err()) =>
-                {
-                    return Err(unreadable(skipped));
-                }
-                Err(_) => {}
-            }
+impl Content {
+    fn rows(&self) -> Option<usize> {
+        match self {
+            Self::Readable(entry) => entry.field.shape.first().copied(),
+            _ => None,
         }
-        Ok(entries)
     }
 }
 
-/// The rows of some arrays as samples.
-pub(super) fn plan_of(entries: &[Entry], budget: u64) -> Result<Plan> {
-    let first_axis = |entry: &Entry| entry.field.shape.first().copied();
-    ensure!(!entries.is_empty(), NotData, "there are no arrays; a dataset needs at least one");
-    if entries
-        .iter()
-        .any(|entry| first_axis(entry).is_none() || first_axis(entry) != first_axis(&entries[0]))
-    {
-        let found = list(entries.iter().map(|entry| &entry.field));
-        let error = error!(
-            Field,
-            "the arrays have no common first axis to count samples by: {found}; choose those that do"
-        );
-        return Err(
-            error.hint("see `Dataset::options().fields(names)`, or `Tensors::open` for any arrays")
-        );
-    }
-    check_distinct(entries.iter().map(|entry| entry.field.name()))?;
-    Plan::from_entries(entries, budget)
+fn contents(tensors: &Tensors) -> Vec<(String, Content)> {
+    let readable = |entry: Entry| (entry.field.name.clone(), Content::Readable(entry));
+    let skipped = |array: &(String, String)| (array.0.clone(), Content::Skipped(array.clone()));
+    tensors.entries().map(readable).chain(tensors.skipped().iter().map(skipped)).collect()
 }

@@ -1,15 +1,20 @@
 //! What the name of a file or an array says: its split, its field, its place among shards.
 
+use std::collections::HashSet;
 use std::path::Path;
 
+use crate::field::is_label;
 use crate::format::Format;
+
+/// One of [`SPLITS`], or none.
+pub(super) type Split = Option<&'static str>;
 
 pub(super) const SPLITS: [&str; 3] = ["train", "val", "test"];
 
-const SEPARATORS: [char; 4] = ['-', '_', '.', ' '];
+pub(super) const SEPARATORS: [char; 4] = ['-', '_', '.', ' '];
 
 /// The usual name of the split that a word stands for.
-pub(super) fn split_named(word: &str) -> Option<&'static str> {
+pub(super) fn split_named(word: &str) -> Split {
     match word.to_ascii_lowercase().as_str() {
         "train" | "training" => Some("train"),
         "val" | "valid" | "validation" => Some("val"),
@@ -37,20 +42,26 @@ pub(super) fn take_split(name: &str) -> Option<(&'static str, String)> {
     None
 }
 
-/// Whether the split words among these names mean splits. Beside `x` and `y`, `x_test` does and
-/// `is_valid` does not.
-pub(super) fn are_splits<'a>(names: impl Iterator<Item = &'a str>) -> bool {
-    let (mut split, mut whole) = (Vec::new(), std::collections::HashSet::new());
-    for name in names {
+/// Whether the split words among these arrays, each with its number of rows, mean splits. Beside
+/// `x` and `y`, `x_test` does, and `is_valid` or a graph's `train_mask` and `test_mask` do not.
+pub(super) fn are_splits<'a>(arrays: impl Iterator<Item = (&'a str, Option<usize>)>) -> bool {
+    let (mut worded, mut plain, mut rows) = (Vec::new(), HashSet::new(), HashSet::new());
+    for (name, count) in arrays {
+        rows.insert(count);
         match take_split(name) {
-            Some(parts) => split.push(parts),
-            None => drop(whole.insert(name)),
+            Some(parts) => worded.push(parts),
+            None => _ = plain.insert(name),
         }
     }
-    let trains = || split.iter().filter(|(split, _)| *split == "train").count();
-    whole.is_empty()
-        || (1..split.len()).contains(&trains())
-        || split.iter().all(|(_, rest)| whole.contains(&rest[..]))
+    if plain.is_empty() || worded.iter().all(|(_, rest)| plain.contains(&rest[..])) {
+        return true;
+    }
+    // Either the plain arrays are extras, such as a mean, or they are the data.
+    let trains = worded.iter().filter(|(split, _)| *split == "train").count();
+    let has_train_and_more = 0 < trains && trains < worded.len();
+    let has_labels = worded.iter().any(|(_, rest)| is_label(rest));
+    let plain_are_data = rows.len() == 1 || plain.iter().any(|name| is_label(name));
+    has_labels || has_train_and_more && !plain_are_data
 }
 
 /// A file's name in its parts.
@@ -141,40 +152,53 @@ pub(super) fn pattern(name: &str) -> String {
     runs.collect::<String>().to_lowercase()
 }
 
-/// What the names of some shards have in common.
-pub(super) fn common_name(names: &[&str]) -> String {
-    let names: Vec<&str> =
-        names.iter().map(|name| numbered(name).map_or(*name, |(stem, ..)| stem)).collect();
-    let others: Vec<Vec<&[u8]>> = names.iter().map(|name| runs(name).collect()).collect();
-    let is_constant = |at: usize, run: &[u8]| {
-        !is_number(run) || others.iter().all(|runs| runs.get(at) == Some(&run))
+/// What the names of some shards, at least one, have in common.
+pub(super) fn common_name<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let stems = names.map(|name| Numbered::parse(name).map_or(name, |shard| shard.stem));
+    let all: Vec<Vec<&[u8]>> = stems.map(|stem| runs(stem).collect()).collect();
+    let is_common = |&(at, run): &(usize, &&[u8])| {
+        !is_number(run) || all.iter().all(|runs| runs.get(at) == Some(run))
     };
-    let kept = runs(names[0]).enumerate().filter(|(at, run)| is_constant(*at, run));
-    kept.map(|(_, run)| String::from_utf8_lossy(run))
-        .collect::<String>()
-        .trim_matches(SEPARATORS)
-        .to_owned()
+    let common = all[0].iter().enumerate().filter(is_common);
+    let common: String = common.map(|(_, run)| String::from_utf8_lossy(run)).collect();
+    common.trim_matches(SEPARATORS).to_owned()
 }
 
 /// The parts of `name-00002-of-00005`.
-pub(crate) fn numbered(name: &str) -> Option<(&str, u64, u64)> {
-    let (rest, count) = name.rsplit_once("-of-")?;
-    let stem = rest.trim_end_matches(|it: char| it.is_ascii_digit());
-    Some((
-        stem.strip_suffix(SEPARATORS).unwrap_or(stem),
-        rest[stem.len()..].parse().ok()?,
-        count.parse().ok()?,
-    ))
+#[derive(Clone, Copy)]
+pub(super) struct Numbered<'a> {
+    pub(super) stem: &'a str,
+    pub(super) number: usize,
+    pub(super) count: usize,
+}
+
+impl<'a> Numbered<'a> {
+    pub(super) fn parse(name: &'a str) -> Option<Self> {
+        let (rest, count) = name.rsplit_once(SEPARATORS)?;
+        let (rest, _) =
+            rest.rsplit_once(SEPARATORS).filter(|it| it.1.eq_ignore_ascii_case("of"))?;
+        let stem = rest.trim_end_matches(|it: char| it.is_ascii_digit());
+        let (number, count) = (rest[stem.len()..].parse().ok()?, count.parse().ok()?);
+        Some(Self { stem: stem.strip_suffix(SEPARATORS).unwrap_or(stem), number, count })
+    }
+}
+
+/// A number of any size, which sorts by value: how many digits it has, and those.
+pub(super) type Number = (usize, Vec<u8>);
+
+fn number(run: &[u8]) -> Number {
+    let zeros = run.iter().take_while(|&&digit| digit == b'0').count();
+    (run.len() - zeros, run[zeros..].to_vec())
+}
+
+pub(super) fn numbers(name: &str) -> Vec<Number> {
+    runs(name).filter(|run| is_number(run)).map(number).collect()
 }
 
 /// A key that puts `2` before `10`, whatever the letter case.
 pub(super) fn natural_key(path: &Path) -> impl Ord + use<> {
-    let piece = |run: &[u8]| match is_number(run) {
-        true => {
-            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
-            (digits.len(), digits.to_vec())
-        }
-        false => (usize::MAX, run.to_ascii_lowercase()),
-    };
-    (runs(&path.to_string_lossy()).map(piece).collect::<Vec<_>>(), path.to_owned())
+    let piece =
+        |run| if is_number(run) { number(run) } else { (usize::MAX, run.to_ascii_lowercase()) };
+    let text = path.to_string_lossy();
+    (Vec::from_iter(runs(&text).map(piece)), path.to_owned())
 }

@@ -40,17 +40,11 @@ impl Dataset {
         let stored = |field: &Field| as_stored(field, target.format);
         let fields: Vec<Field> = self.fields().iter().map(stored).collect();
 
-        let sample_bytes = match fields.iter().any(Field::is_sequence)
-            && self.fields().iter().any(Field::is_sequence)
-        {
-            true => plan.chunks().sample_bytes(),
-            false => fields.iter().map(|field| (field.width() * field.dtype.size()) as u64).sum(),
-        };
-        let per_shard = options.shard_size.map_or(u64::MAX, |bytes| bytes / sample_bytes.max(1));
-        let per_shard = per_shard.clamp(1, len.max(1) as u64) as usize;
+        let per_shard = options.shard_size.map_or(len, |bytes| self.samples_in(bytes, &fields));
+        let per_shard = per_shard.max(1);
         let count = len.div_ceil(per_shard).max(1);
         if options.shard_size.is_some() {
-            target.replace_shards(count)?;
+            target.replace_with_shards(count)?;
         }
 
         let mut loader = options.seed.map(|seed| Loader::shuffled(plan, seed)).transpose()?;
@@ -82,6 +76,17 @@ impl Dataset {
             target.finish_file(writer)?;
         }
         target.commit()
+    }
+
+    /// How many of the samples fit in `bytes` as `stored` fields; of sequences, on average.
+    fn samples_in(&self, bytes: u64, stored: &[Field]) -> usize {
+        let has_sequences = |fields: &[Field]| fields.iter().any(Field::is_sequence);
+        let each = if has_sequences(self.fields()) && has_sequences(stored) {
+            self.plan.chunks().sample_bytes()
+        } else {
+            stored.iter().map(|field| (field.width() * field.dtype.size()) as u64).sum()
+        };
+        (bytes / each.max(1)).min(self.len() as u64) as usize
     }
 }
 

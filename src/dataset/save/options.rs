@@ -77,8 +77,8 @@ impl SaveOptions {
     }
 
     /// Writes `NAME-00001-of-00004.EXT` and so on, each with at most `bytes` of samples (of
-    /// sequences, on average) and at least one sample. They replace an earlier save's shards.
-    /// Opening the folder, or the name that was saved under, gives them as one dataset.
+    /// sequences, on average) and at least one sample. They replace whatever was saved under
+    /// the name before. Opening that name, or the folder, gives them as one dataset.
     pub fn shard_size(self, bytes: u64) -> Self {
         Self { shard_size: Some(bytes), ..self }
     }

@@ -1,11 +1,11 @@
 //! The files of one save: their format, their names and their writers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::SaveOptions;
 use crate::dataset::find::{FileName, shards_of};
-use crate::error::{Result, ensure, error, list};
+use crate::error::{Error, Result, ensure, error, list};
 use crate::field::{DType, Field};
 use crate::format::{
     DenseLayout, Format, Placed, Writer, cbf, dense, idx, npy, npz, safetensors, tensor_file,
@@ -31,8 +31,10 @@ impl<'a> Target<'a> {
     ) -> Result<Self> {
         let name = FileName::of(path);
         let named = name.format().filter(|_| name.extension != "index.json");
-        let format = options.format.or(named).or(options.layout.as_ref().map(|_| Format::Dense)).ok_or_else(|| {
-            error!(Invalid, "the name tells no format; end it in .safetensors, .tensor, .npy, .npz, .cbf, .dense or .idx")
+        let implied = options.layout.as_ref().map(|_| Format::Dense);
+        let format = options.format.or(named).or(implied).ok_or_else(|| {
+            let endings = ".safetensors, .tensor, .npy, .npz, .cbf, .dense or .idx";
+            error!(Invalid, "the name tells no format; end it in {endings}")
                 .hint("or give one with `SaveOptions::format`")
         })?;
         options.check(format)?;
@@ -121,24 +123,13 @@ impl<'a> Target<'a> {
             {
                 Box::new(self.pair(arrays, ordered)?)
             }
-            (format, _) => {
-                let (found, or) =
-                    (list(arrays.iter().map(Field::name)), " or use .npz or .safetensors");
-                let pair = if format == Format::Idx {
-                    ", name an unsharded pair like train-images-idx3-ubyte,"
-                } else {
-                    ""
-                };
-                return Err(error!(
-                    Field,
-                    "{format} files hold one array, found {found}; choose one{pair}{or}"
-                ));
-            }
+            (format, _) => return Err(too_many_arrays(format, arrays)),
         })
     }
 
     /// The named file, and its other half beside it.
     fn pair(&self, arrays: &[Field], ordered: bool) -> Result<Placed> {
+        self.check_renamable()?;
         let [images, _] = pair(arrays.iter().map(Field::name).enumerate(), ordered)?;
         let (prefix, named) = self.name.half_of_pair().expect("checked by the caller");
         arrays.iter().enumerate().try_fold(Placed::default(), |placed, (at, array)| {
@@ -160,11 +151,15 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Notes the shards of an earlier save, which would be read together with these.
-    pub(super) fn replace_shards(&mut self, count: usize) -> Result<()> {
-        let own: std::collections::HashSet<_> =
-            (0..count).map(|number| self.shard(number, count)).collect();
-        for old in shards_of(self.path).into_iter().filter(|old| !own.contains(old)) {
+    /// Notes what the name has stood for until now, which would hide these shards or be read with
+    /// them: one file, an index, or other shards.
+    pub(super) fn replace_with_shards(&mut self, count: usize) -> Result<()> {
+        self.check_renamable()?;
+        let own: HashSet<_> = (0..count).map(|number| self.shard(number, count)).collect();
+        let mut index = self.path.as_os_str().to_owned();
+        index.push(".index.json");
+        let earlier = shards_of(self.path).into_iter().filter(|old| !own.contains(old));
+        for old in earlier.chain([self.path.to_owned(), index.into()]) {
             self.check_free(&old)?;
             self.commit.remove(DenseLayout::path_beside(&old));
             self.commit.remove(old);
@@ -172,14 +167,17 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
+    fn check_renamable(&self) -> Result<()> {
+        let is_text = self.path.file_name().is_some_and(|name| name.to_str().is_some());
+        ensure!(is_text, Invalid, "expected a file name in UTF-8, to make the other names from");
+        Ok(())
+    }
+
     pub(super) fn finish_file(&mut self, writer: Box<dyn Writer>) -> Result<()> {
         for (number, file) in writer.finish()?.into_iter().enumerate() {
             let is_layout = self.format == Format::Dense && number > 0;
-            self.commit.add(if self.name.compressed && !is_layout {
-                file.gzip()?
-            } else {
-                file
-            })?;
+            let file = if self.name.compressed && !is_layout { file.gzip()? } else { file };
+            self.commit.add(file)?;
         }
         Ok(())
     }
@@ -187,4 +185,16 @@ impl<'a> Target<'a> {
     pub(super) fn commit(self) -> Result<()> {
         self.commit.finish()
     }
+}
+
+fn too_many_arrays(format: Format, arrays: &[Field]) -> Error {
+    let found = list(arrays.iter().map(Field::name));
+    let or_pair = match format {
+        Format::Idx => ", name an unsharded pair like train-images-idx3-ubyte,",
+        _ => "",
+    };
+    error!(
+        Field,
+        "{format} files hold one array, found {found}; choose one{or_pair} or use .npz or .safetensors"
+    )
 }
