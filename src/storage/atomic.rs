@@ -3,7 +3,7 @@
 //! Each is written under a hidden name beside its target, synced, and renamed.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -57,14 +57,19 @@ impl Staged {
         file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes)).at(self.target())
     }
 
-    /// The same contents in a gzip file for the same target.
-    pub(crate) fn gzip(self) -> Result<Self> {
+    /// The same contents in a gzip file for the same target. This is slow, so `go_on` is asked
+    /// before each piece, and may fail to stop it.
+    pub(crate) fn gzip(self, go_on: impl Fn() -> Result<()>) -> Result<Self> {
         let packed = Self::new(&self.target)?;
-        let pack = || {
+        let pack = || -> Result<()> {
             let mut encoder = GzEncoder::new(BufWriter::new(packed.file()), Compression::default());
             self.file().rewind()?;
-            io::copy(&mut self.file(), &mut encoder)?;
-            encoder.finish()?.flush()
+            loop {
+                go_on()?;
+                if io::copy(&mut self.file().take(2 << 20), &mut encoder)? == 0 {
+                    return Ok(encoder.finish()?.flush()?);
+                }
+            }
         };
         pack().at(self.target())?;
         Ok(packed)

@@ -65,7 +65,7 @@ impl File {
     }
 
     pub(super) fn has_layout(&self) -> bool {
-        DenseLayout::path_beside(&self.path).exists()
+        DenseLayout::path_beside(&self.path).symlink_metadata().is_ok()
     }
 
     pub(super) fn tensors(&self) -> Result<&Tensors> {

@@ -153,11 +153,10 @@ fn data_among(mut paths: Vec<PathBuf>, layout: Option<&DenseLayout>) -> Vec<File
     let (unfinished, paths): (Vec<_>, Vec<_>) =
         paths.iter().partition(|path| is_among(UNFINISHED, &FileName::of(path).extension));
     let opened = paths.into_iter().map(|path| File::open(path, layout));
-    let (mut files, mut broken): (Vec<_>, Vec<_>) = opened.partition(|file| file.contents.is_ok());
-
-    // PyTorch's checkpoints are zip archives with no arrays, and a `.zip` is mostly the download
-    // that the other files came from.
-    files.retain(|file| file.name.format().is_some() || file.tensors().is_ok_and(has_arrays));
+    // PyTorch's checkpoints open as zip archives with no arrays.
+    let has_arrays = |file: &File| file.contents.as_ref().is_ok_and(|it| !it.fields().is_empty());
+    let (mut files, mut broken): (Vec<_>, Vec<_>) = opened.partition(has_arrays);
+    // A `.zip` is mostly the download that the other files came from.
     if files.iter().any(|file| file.name.extension != "zip") {
         files.retain(|file| file.name.extension != "zip");
     }
@@ -177,10 +176,6 @@ fn is_stray(path: &Path) -> bool {
         || is_among(NOTES, &stem) && extension.is_empty()
         || extension == "index.json" && stem.ends_with(".bin") // PyTorch's, of pickles
         || path.as_os_str().as_encoded_bytes().ends_with(b"~")
-}
-
-fn has_arrays(tensors: &Tensors) -> bool {
-    !tensors.fields().is_empty()
 }
 
 /// Equal for files whose names differ only in numbers and split words.

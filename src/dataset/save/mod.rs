@@ -3,6 +3,7 @@
 mod options;
 mod target;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::Dataset;
@@ -31,7 +32,9 @@ impl Dataset {
 
     /// As [`save`](Self::save), with shards, a shuffle, or a format's own options.
     pub fn save_with(&self, path: impl AsRef<Path>, options: SaveOptions) -> Result<()> {
-        self.write(path.as_ref(), &options).at(path.as_ref())
+        let cast = |dataset: Self, (name, &dtype): (&String, _)| dataset.cast(name, dtype);
+        let dataset = options.casts.iter().try_fold(self.clone(), cast)?;
+        dataset.write(path.as_ref(), &options).at(path.as_ref())
     }
 
     fn write(&self, path: &Path, options: &SaveOptions) -> Result<()> {
@@ -60,7 +63,7 @@ impl Dataset {
                 }
                 writer.write(0, &samples, indices)?;
                 done += indices.len();
-                options.report(done)
+                target.report(done)
             };
             match &mut loader {
                 None => plan.scan(positions, write)?,
@@ -117,21 +120,28 @@ impl Tensors {
             return Dataset::options()
                 .fields(names)
                 .from_tensors(self.clone())?
-                .write(path, options);
+                .save_with(path, options.clone());
         }
-        let arrays: Vec<Field> =
-            self.fields().iter().map(|array| as_stored(array, target.format)).collect();
+        let mut casts = HashMap::new();
+        for (name, &dtype) in &options.casts {
+            casts.insert(self.entry(name)?.field.name, dtype);
+        }
+        let stored = |array: &Field| {
+            let dtype = casts.get(&array.name).copied().unwrap_or(array.dtype);
+            Field { dtype, ..as_stored(array, target.format) }
+        };
+        let arrays: Vec<Field> = self.fields().iter().map(stored).collect();
         let mut writer = target.writer(path, &arrays, self.format().is_none())?;
         for (number, entry) in self.entries().enumerate() {
-            let plan = in_pieces(entry)?;
+            let plan = in_pieces(entry)?.cast(arrays[number].name(), arrays[number].dtype)?;
             let field = as_stored(&plan.fields()[0], target.format);
             plan.scan(0..plan.len(), |mut samples, indices| {
                 reform(&mut samples[0], &field, indices, plan.zero_limit())?;
                 writer.write(number, &samples, indices)?;
-                options.report(number)
+                target.report(number)
             })?;
         }
-        options.report(arrays.len())?;
+        target.report(arrays.len())?;
         target.finish_file(writer)?;
         target.commit()
     }

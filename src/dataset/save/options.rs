@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{Result, ensure};
+use crate::field::DType;
 use crate::format::{DenseLayout, Format};
 
 /// How to save; for [`Dataset::save_with`](crate::Dataset::save_with) and
@@ -26,6 +27,7 @@ use crate::format::{DenseLayout, Format};
 #[must_use]
 pub struct SaveOptions {
     pub(super) format: Option<Format>,
+    pub(super) casts: BTreeMap<String, DType>,
     pub(super) alignment: Option<usize>,
     pub(super) metadata: BTreeMap<String, String>,
     pub(super) layout: Option<DenseLayout>,
@@ -46,6 +48,13 @@ impl SaveOptions {
     /// Writes this format whatever the name.
     pub fn format(self, format: Format) -> Self {
         Self { format: Some(format), ..self }
+    }
+
+    /// Stores one field or array as `dtype`, converting as [`Dataset::cast`](crate::Dataset::cast)
+    /// does. This is how the `bf16` weights of a [`Tensors`](crate::Tensors) get into an `.npz`.
+    pub fn cast(mut self, name: impl Into<String>, dtype: DType) -> Self {
+        self.casts.insert(name.into(), dtype);
+        self
     }
 
     /// tensor_file: starts each array at a multiple of `bytes`. The default is 8.
@@ -94,7 +103,8 @@ impl SaveOptions {
     }
 
     /// Calls `progress` with the number of samples written so far, or of arrays for `Tensors`.
-    /// If it returns `false`, the save stops with an error and leaves nothing behind.
+    /// The same number may come again. If it returns `false`, the save stops with an error and
+    /// leaves nothing behind.
     pub fn progress(self, progress: impl Fn(usize) -> bool + Send + Sync + 'static) -> Self {
         Self { progress: Some(Arc::new(progress)), ..self }
     }

@@ -20,6 +20,8 @@ pub(super) struct Target<'a> {
     options: &'a SaveOptions,
     metadata: BTreeMap<String, String>,
     commit: Commit,
+    /// The progress that was last reported.
+    done: usize,
 }
 
 impl<'a> Target<'a> {
@@ -50,7 +52,7 @@ impl<'a> Target<'a> {
             "an npz archive is not gzipped; deflate its arrays instead"
         );
         let metadata = metadata.clone().into_iter().chain(options.metadata.clone()).collect();
-        Ok(Self { path, name, format, options, metadata, commit: Commit::default() })
+        Ok(Self { path, name, format, options, metadata, commit: Commit::default(), done: 0 })
     }
 
     /// The path of one of `count` shards, or with no shard size the one path.
@@ -173,16 +175,27 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
+    pub(super) fn report(&mut self, done: usize) -> Result<()> {
+        self.done = done;
+        self.options.report(done)
+    }
+
     pub(super) fn finish_file(&mut self, writer: Box<dyn Writer>) -> Result<()> {
         for (number, file) in writer.finish()?.into_iter().enumerate() {
             let is_layout = self.format == Format::Dense && number > 0;
-            let file = if self.name.compressed && !is_layout { file.gzip()? } else { file };
+            let file = if self.name.compressed && !is_layout {
+                file.gzip(|| self.options.report(self.done))?
+            } else {
+                file
+            };
             self.commit.add(file)?;
         }
         Ok(())
     }
 
     pub(super) fn commit(self) -> Result<()> {
+        // Syncing can take long, and this is the last moment to stop.
+        self.options.report(self.done)?;
         self.commit.finish()
     }
 }
