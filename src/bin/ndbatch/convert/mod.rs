@@ -96,12 +96,11 @@ impl Convert {
         }
         let losses = losses::of(&self.input, &data, self.format());
         self.check_out(&data, &losses)?;
-        let data = self.cast(data)?;
 
         let interrupt = Interrupt::catch().map_err(Error::from)?;
         let bar = progress::bar("converting", data.bytes());
         let (in_bytes, watched) = (progress::in_bytes(&data), interrupt.clone());
-        let options = self.options().progress(move |done| {
+        let options = self.options(data.fields())?.progress(move |done| {
             bar.set_position(in_bytes(done));
             !watched.has_arrived()
         });
@@ -161,20 +160,7 @@ impl Convert {
         }
     }
 
-    fn cast(&self, data: Data) -> Result<Data> {
-        let types = cast::types(&self.cast, data.fields())?;
-        match &data {
-            _ if types.is_empty() => Ok(data),
-            Data::Samples(dataset) => Ok(Data::Samples(
-                types
-                    .into_iter()
-                    .try_fold(dataset.clone(), |all, (name, to)| all.cast(name, to))?,
-            )),
-            Data::Arrays(..) => Err(Failure::usage("--cast needs a common first axis")),
-        }
-    }
-
-    fn options(&self) -> SaveOptions {
+    fn options(&self, fields: &[Field]) -> Result<SaveOptions> {
         let Details { metadata, deflate, chunk_size, alignment, out_layout } = &self.details;
         let mut options = SaveOptions::new();
         options = self.format.into_iter().fold(options, SaveOptions::format);
@@ -184,10 +170,13 @@ impl Convert {
         options = alignment.iter().copied().fold(options, SaveOptions::alignment);
         options = out_layout.iter().cloned().fold(options, SaveOptions::layout);
         options = metadata.iter().fold(options, |options, (key, text)| options.metadata(key, text));
+        for (name, dtype) in cast::types(&self.cast, fields)? {
+            options = options.cast(name, dtype);
+        }
         if *deflate {
             options = options.deflate();
         }
-        if self.force { options } else { options.keep_existing() }
+        Ok(if self.force { options } else { options.keep_existing() })
     }
 
     /// Where the library's message says what to do, adds the flag that does it.
