@@ -109,7 +109,7 @@ fn end_to_end(shards: &Shards, choice: &Choice, budget: u64) -> Result<Option<Pl
     let mut plans = plans.collect::<Result<Vec<_>>>()?;
     let mut plan = match plans.len() {
         1 => plans.remove(0),
-        _ => Plan::concat(&Vec::from_iter(&plans))?,
+        _ => Plan::concat(&Vec::from_iter(&plans)).map_err(|it| it.within("as a shard"))?,
     };
     // Only a layout or a user puts arrays in an order that means something.
     let is_by_design = matches!(shards.files[0].format(), None | Some(Format::Dense));
