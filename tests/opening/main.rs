@@ -1,0 +1,15 @@
+//! Finding a dataset among files as people have them, and saving one.
+
+mod bad_input;
+#[cfg(unix)]
+#[path = "../bad_days/child.rs"]
+mod child;
+#[path = "../common/mod.rs"]
+mod common;
+mod fields;
+mod folder;
+mod known_sets;
+mod names;
+mod saving;
+mod shards;
+mod splits;
