@@ -41,7 +41,7 @@ impl Tensors {
     pub(crate) fn open_as(path: &Path, layout: Option<&DenseLayout>) -> Result<Self> {
         let storage = DataFile::open(path)?;
         let beside = DenseLayout::path_beside(path);
-        let header = match (layout, beside.exists()) {
+        let header = match (layout, beside.symlink_metadata().is_ok()) {
             (Some(layout), vouched) => read_dense(storage, layout, vouched),
             (None, true) => read_dense(storage, &read_layout(&beside).at(&*beside)?, true),
             (None, false) => detect(storage).and_then(|found| match found {
