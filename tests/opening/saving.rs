@@ -273,10 +273,10 @@ fn data_that_cannot_stream_fails_in_batches_and_still_saves() {
 fn saving_takes_far_less_memory_than_the_data() {
     use crate::child::{in_child, status};
     in_child("", || {
-        let (rows, width) = (512, 1 << 17);
-        let folder = Folder::new().with("big.idx", idx(0x08, &[rows, width], &[]));
+        let (rows, width) = (512, 1 << 14);
+        let folder = Folder::new().with("big.idx", idx(0x0e, &[rows, width], &[]));
         let file = fs::File::options().write(true).open(folder.join("big.idx")).unwrap();
-        file.set_len(12 + (rows * width) as u64).unwrap();
+        file.set_len(12 + (rows * width * size_of::<f64>()) as u64).unwrap();
         let labels = Dataset::from_tensors(Tensors::new().with("y", Array1::<u8>::zeros(rows)));
         // The default budget would hold all 64 MiB.
         let dataset = folder.file("big.idx").unwrap().zip(&labels.unwrap()).unwrap();
