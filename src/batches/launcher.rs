@@ -5,10 +5,12 @@ use std::env;
 use crate::error::{Result, ensure, error};
 
 /// Innermost first: Slurm often starts one of the others, whose processes inherit its variables.
-const LAUNCHERS: [(&str, &str); 4] = [
+const LAUNCHERS: [(&str, &str); 5] = [
     ("RANK", "WORLD_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("PMI_RANK", "PMI_SIZE"),
+    // MPICH's `-pmi-port` gives this in place of a rank, and no world.
+    ("PMI_ID", "PMI_SIZE"),
     ("SLURM_PROCID", "SLURM_NTASKS"),
 ];
 

@@ -97,8 +97,8 @@ impl Settings {
             ensure!(
                 (epoch, consumed) <= (end_epoch, 0),
                 Checkpoint,
-                "the checkpoint is in epoch {epoch}, past a run of {epochs} epochs from epoch \
-                 {first_epoch}; `epochs` counts the whole run"
+                "the checkpoint is in epoch {epoch}, past the end of `epochs({epochs})` from epoch \
+                 {first_epoch}; give the epochs of the whole run, not those that are left"
             );
         }
         let schedule = Schedule {
@@ -126,13 +126,20 @@ impl Settings {
                 Invalid,
                 "ranks cannot agree on a shuffle with no seed; add `shuffle(seed, epoch)` or `sequential()`"
             );
-            return Ok(given.unwrap_or_else(|| (Some(rand::random()), 0)));
+            // 53 bits, so that the checkpoint survives JSON tools whose numbers are doubles.
+            return Ok(given.unwrap_or_else(|| (Some(rand::random::<u64>() >> 11), 0)));
         };
+        ensure!(
+            checkpoint.fingerprint != Fingerprint::NONE,
+            Checkpoint,
+            "the checkpoint is of a batch from `get`, which is no part of a run"
+        );
         let saved = (checkpoint.seed, checkpoint.first_epoch);
         let given = given.unwrap_or(saved);
         // A loop with an iterator for each epoch goes on with the one that the checkpoint begins.
-        let begins =
-            given.0 == saved.0 && checkpoint.position == Position { epoch: given.1, consumed: 0 };
+        let begins = self.epochs == 1
+            && given.0 == saved.0
+            && checkpoint.position == Position { epoch: given.1, consumed: 0 };
         let describe = |(seed, epoch): (Option<u64>, u64)| match seed {
             Some(seed) => format!("shuffled with seed {seed} from epoch {epoch}"),
             None => "sequential".to_owned(),

@@ -71,11 +71,6 @@ impl Fingerprint {
 
     /// Checks this one, of a checkpoint, against that of `plan` as it is `now`.
     pub(crate) fn check(&self, now: &Self, plan: &Plan) -> Result<()> {
-        ensure!(
-            *self != Self::NONE,
-            Checkpoint,
-            "the checkpoint is of a batch from `get`, which is no part of a run"
-        );
         let (then, samples) = (self.samples, now.samples);
         ensure!(
             then == samples,
@@ -93,15 +88,19 @@ impl Fingerprint {
             Checkpoint,
             "the checkpoint is for another selection of samples; use the split, subset, holdout and other views of its run"
         );
-        let describe = |window| if window == 0 { "in memory" } else { "through a window" };
-        let (then, budget) = (describe(self.window), plan.budget);
-        let now = if now.window == self.window { return Ok(()) } else { describe(now.window) };
-        let other = if then == now { " of another size" } else { "" };
-        Err(error!(
+        let (was, is) = match (self.window, now.window) {
+            (0, _) => ("in memory", "through a window"),
+            (_, 0) => ("through a window", "in memory"),
+            _ => ("through a window", "through a window of another size"),
+        };
+        let budget = plan.budget;
+        ensure!(
+            self.window == now.window,
             Checkpoint,
-            "the checkpoint's order was shuffled {then}, but with a memory budget of {budget} \
-             bytes it is shuffled {now}{other}; use the budget and the chunks of its run"
-        ))
+            "the checkpoint's order was shuffled {was}, but with a memory budget of {budget} \
+             bytes it is shuffled {is}; use the budget and the chunks of its run"
+        );
+        Ok(())
     }
 }
 
@@ -142,19 +141,7 @@ impl FromStr for Checkpoint {
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
                 error!(Checkpoint, "the checkpoint is damaged: expected one line of JSON ({cause})")
             })?;
-        let damaged = |key: &str| {
-            error!(Checkpoint, "the checkpoint is damaged: {key:?} is missing or of the wrong type")
-        };
-        let number = |json: &Value, key: &str| json[key].as_u64().ok_or_else(|| damaged(key));
-        let count =
-            |json: &Value, key: &str| usize::try_from(number(json, key)?).map_err(|_| damaged(key));
-        let hash = |json: &Value, key: &str| {
-            json[key]
-                .as_str()
-                .and_then(|hex| u64::from_str_radix(hex, 16).ok())
-                .ok_or_else(|| damaged(key))
-        };
-        let version = number(&json, "version")?;
+        let version: u64 = number(&json, "version")?;
         ensure!(
             version == VERSION,
             Checkpoint,
@@ -162,18 +149,17 @@ impl FromStr for Checkpoint {
         );
         let print = &json["fingerprint"];
         let checkpoint = Self {
-            seed: if json.get("seed") == Some(&Value::Null) {
-                None
-            } else {
-                Some(number(&json, "seed")?)
+            seed: match json.get("seed") {
+                Some(Value::Null) => None,
+                _ => Some(number(&json, "seed")?),
             },
             first_epoch: number(&json, "first_epoch")?,
             position: Position {
                 epoch: number(&json, "epoch")?,
-                consumed: count(&json, "consumed")?,
+                consumed: number(&json, "consumed")?,
             },
             fingerprint: Fingerprint {
-                samples: count(print, "samples")?,
+                samples: number(print, "samples")?,
                 fields: hash(print, "fields")?,
                 selection: hash(print, "selection")?,
                 window: hash(print, "window")?,
@@ -189,4 +175,22 @@ impl FromStr for Checkpoint {
         );
         Ok(checkpoint)
     }
+}
+
+fn number<T: TryFrom<u64>>(json: &Value, key: &str) -> Result<T> {
+    let number = json[key].as_u64().and_then(|number| number.try_into().ok());
+    number.ok_or_else(|| damaged(json, key, "a whole number"))
+}
+
+fn hash(json: &Value, key: &str) -> Result<u64> {
+    let hash = json[key].as_str().and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    hash.ok_or_else(|| damaged(json, key, "a string of 16 hexadecimal digits"))
+}
+
+fn damaged(json: &Value, key: &str, expected: &str) -> Error {
+    let found = json.get(key).map_or("missing".to_owned(), Value::to_string);
+    error!(
+        Checkpoint,
+        "the checkpoint is damaged: {key:?} is {found:.40}, expected {expected}; store its text unchanged"
+    )
 }
