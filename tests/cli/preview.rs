@@ -84,6 +84,15 @@ fn a_value_that_is_no_number_stands_out() {
 }
 
 #[test]
+fn a_sequence_is_drawn_with_a_row_for_each_step() {
+    let scratch = Scratch::new();
+    let sequences = [3, 7].map(|steps| Array2::<f32>::ones((steps, 5)));
+    scratch.save("a.cbf", Tensors::new().with_sequences("x", sequences));
+    has(&scratch.ok("preview a.cbf out.png"), &["2 samples", "7 by 5, grey"]);
+    scratch.fails("convert a.cbf a.npy", 2, &["3 steps", ".cbf"]);
+}
+
+#[test]
 fn mnist_is_drawn() {
     let said = Scratch::new().ok("preview MNIST out.png --split test --shuffle 7 -n 6");
     has(&said, &["6 samples", "28 by 28, grey", "labels"]);

@@ -192,6 +192,7 @@ impl Convert {
             ErrorKind::Conversion if !self.cast.is_empty() => {
                 return Failure::data(problem).advise("use --cast with a type that holds it");
             }
+            ErrorKind::Unsupported => return Failure::usage(problem),
             _ => return error.into(),
         };
         Failure::usage(problem).advise(advice)

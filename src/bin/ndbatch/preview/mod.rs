@@ -74,7 +74,7 @@ fn png_path(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 /// The values that a sheet holds unless `--count` asks for more.
-const USUAL_VALUES: usize = 1 << 23;
+const USUAL_VALUES: usize = 1 << 22;
 
 /// The most characters in a label.
 const LONGEST_LABEL: usize = 12;
@@ -111,15 +111,22 @@ impl Preview {
             let last = len - 1;
             return Err(Failure::usage(format!("--start {start} is past the last sample, {last}")));
         }
-        let values = values_in(image).max(1);
-        let usual = (USUAL_VALUES / values).clamp(1, 64);
-        let count = self.count.map_or(usual, NonZeroUsize::get).min(len - start);
-        sheet::check_memory(count as f64 * values as f64 * 4.0, self.input.memory)?;
-        let batch = match self.shuffle {
-            Some(seed) => dataset.batches(count).shuffle(seed, 0).next().expect("some samples"),
-            None => dataset.get(&Vec::from_iter(start..start + count)),
+        let first = |steps: usize| -> Result<Batch> {
+            let values = values_in(image).saturating_mul(steps).max(1);
+            let usual = (USUAL_VALUES / values).clamp(1, 64);
+            let count = self.count.map_or(usual, NonZeroUsize::get).min(len - start);
+            sheet::check_memory(count as f64 * values as f64 * 4.0, self.input.memory)?;
+            Ok(match self.shuffle {
+                Some(seed) => dataset.batches(count).shuffle(seed, 0).next().expect("samples")?,
+                None => dataset.get(&Vec::from_iter(start..start + count))?,
+            })
         };
-        Ok(batch?)
+        // How large padded sequences are shows only once they are read.
+        let batch = first(1)?;
+        match batch.lengths(image.name()).ok().and_then(|lengths| lengths.into_iter().max()) {
+            Some(longest @ 2..) => first(longest),
+            _ => Ok(batch),
+        }
     }
 }
 
