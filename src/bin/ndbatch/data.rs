@@ -14,7 +14,7 @@ use crate::text::counted;
 pub enum Data {
     Samples(Dataset),
     /// The arrays of one file, which need not share a first axis.
-    Arrays(Tensors, PathBuf),
+    Arrays(Box<Tensors>, PathBuf),
 }
 
 impl Data {

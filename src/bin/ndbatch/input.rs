@@ -75,7 +75,7 @@ impl Input {
         if !self.fields.is_empty() {
             tensors = tensors.select(&self.fields).ok()?;
         }
-        Some(Data::Arrays(tensors, file))
+        Some(Data::Arrays(Box::new(tensors), file))
     }
 
     /// The files of `dataset` that hold more than its fields: other splits, or arrays of no split.

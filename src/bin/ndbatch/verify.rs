@@ -78,7 +78,7 @@ fn everything(input: &Input) -> Result<Vec<Data>> {
         match Tensors::open(&file) {
             // Opening an index has checked it, and the files that it lists are among the rest.
             Ok(_) if is_index(&file) => {}
-            Ok(tensors) => parts.push(Data::Arrays(tensors, file)),
+            Ok(tensors) => parts.push(Data::Arrays(Box::new(tensors), file)),
             Err(error) if is_not_data(&error) => unread.push(file),
             Err(error) => return Err(error.into()),
         }

@@ -139,7 +139,7 @@ impl Convert {
         match &data {
             Data::Samples(dataset) if can_hold_all && self.input.path.is_file() => {
                 let archive = self.input.archives(dataset).pop();
-                archive.map_or(data, |(tensors, file)| Data::Arrays(tensors, file))
+                archive.map_or(data, |(tensors, file)| Data::Arrays(Box::new(tensors), file))
             }
             _ => data,
         }
