@@ -90,8 +90,7 @@ impl Loader {
             memory.order.shuffle(schedule.len, key)?;
             memory.epoch = Some(step.epoch);
         }
-        let mut indices = schedule.deal(step, 1);
-        indices.iter_mut().for_each(|position| *position = memory.order.get(*position));
+        let indices = memory.order.run(schedule.deal(step));
         Ok(Loaded { indices, fields: None })
     }
 }

@@ -65,8 +65,7 @@ impl Stream {
 
     pub(super) fn load(&mut self, schedule: &Schedule, step: &Step) -> Result<Loaded> {
         let (count, epoch) = (self.lanes.len(), step.epoch);
-        let places = schedule.deal(step, count).into_iter().map(|at| (at % count, at / count));
-        let places: Vec<(usize, usize)> = places.collect();
+        let places = schedule.deal_lanes(step, count);
 
         let mut moved = Vec::new();
         for &(lane, offset) in &places {

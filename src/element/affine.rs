@@ -35,6 +35,16 @@ impl Affine {
         Self { period, run: 1, means: table(means), scales: table(&scales) }
     }
 
+    /// Normalises a row in place by the table, which there is when `run` is 1.
+    #[inline(always)]
+    pub(super) fn apply(&self, row: &mut [f32]) {
+        for part in row.chunks_mut(self.means.len()) {
+            for ((value, mean), scale) in part.iter_mut().zip(&self.means).zip(&self.scales) {
+                *value = (*value - mean) * scale;
+            }
+        }
+    }
+
     /// Rows that are normalised must be a whole number of these elements.
     pub(crate) fn period(&self) -> usize {
         self.period

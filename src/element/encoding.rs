@@ -49,6 +49,14 @@ impl Encoding {
         }
     }
 
+    /// The elements in `bytes`. A shift where one will do: this runs for every batch.
+    pub(crate) fn count(self, bytes: usize) -> usize {
+        match self.stored {
+            Stored::Uint(size) => bytes / size,
+            _ => bytes >> self.size().trailing_zeros(),
+        }
+    }
+
     /// The narrowest type that holds every stored value.
     pub(crate) fn dtype(self) -> DType {
         match self.stored {

@@ -4,7 +4,7 @@ use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
 use super::affine::Affine;
 use super::encoding::{Encoding, Stored};
-use super::kernel::{self, Isa};
+use super::kernel::{self, Isa, prefetch_row};
 use super::scalar::Scalar;
 use super::values::{Values, with_values};
 use crate::error::{Error, error};
@@ -64,13 +64,17 @@ fn gather_with(
     affine: Option<&Affine>,
     out: &mut Values,
 ) -> Result<(), Misfit> {
-    let len = rows.iter().map(|row| row.len()).sum::<usize>() / encoding.size();
+    let len = encoding.count(rows.iter().map(|row| row.len()).sum());
     out.reserve(len)?;
     let (dtype, swapped) = (encoding.dtype(), encoding.is_swapped());
     // An empty vector of the stored type, for the generic functions to infer that type from.
     let stored = Values::new(dtype);
     match (encoding.stored, out) {
         (_, out) if out.dtype() == dtype && affine.is_none() => decode(isa, encoding, rows, out),
+        // Labels are gathered first and converted together.
+        (_, out) if len == rows.len() && len > 1 => {
+            return in_two_passes(isa, encoding, rows, affine, out);
+        }
         (Stored::Plain(DType::F16), Values::F32(out)) if !swapped => {
             kernel::widen_f16(isa, rows, affine, out);
         }
@@ -92,31 +96,40 @@ fn gather_with(
                 return Err(first_misfit(dtype, rows, out.dtype(), len));
             }
         }
-        // Rare pairs take two passes, through the type that the encoding stands for.
-        (_, out) => {
-            let mut decoded = stored;
-            gather_with(isa, encoding, rows, None, &mut decoded)?;
-            return gather_with(isa, Encoding::native(dtype), &[decoded.bytes()], affine, out);
-        }
+        (_, out) => return in_two_passes(isa, encoding, rows, affine, out),
     }
     Ok(())
 }
 
+/// Goes through the type that the encoding stands for, for what has no kernel of its own.
+fn in_two_passes(
+    isa: Isa,
+    encoding: Encoding,
+    rows: &[&[u8]],
+    affine: Option<&Affine>,
+    out: &mut Values,
+) -> Result<(), Misfit> {
+    let mut decoded = Values::new(encoding.dtype());
+    gather_with(isa, encoding, rows, None, &mut decoded)?;
+    gather_with(isa, Encoding::native(decoded.dtype()), &[decoded.bytes()], affine, out)
+}
+
 /// Appends the elements in the type that the encoding stands for, which `out` has.
 fn decode(isa: Isa, encoding: Encoding, rows: &[&[u8]], out: &mut Values) {
-    let uint = |bytes: &[u8]| match encoding.big_endian {
-        true => BigEndian::read_uint(bytes, bytes.len()),
-        false => LittleEndian::read_uint(bytes, bytes.len()),
+    let uints = |size: usize| {
+        let read = if encoding.big_endian { BigEndian::read_uint } else { LittleEndian::read_uint };
+        rows.iter().flat_map(move |row| row.chunks_exact(size).map(move |bytes| read(bytes, size)))
     };
     match (encoding.stored, out) {
         (Stored::Float8(kind), Values::F32(out)) => {
             let table = kind.table();
-            kernel::copy(isa, rows, 1, out, |byte| table[usize::from(byte[0])]);
+            for (position, row) in rows.iter().enumerate() {
+                prefetch_row(rows.get(position + 2).unwrap_or(row));
+                out.extend(row.iter().map(|&byte| table[usize::from(byte)]));
+            }
         }
-        (Stored::Uint(_), Values::U32(out)) => {
-            kernel::copy(isa, rows, 3, out, |it| uint(it) as u32)
-        }
-        (Stored::Uint(size), Values::U64(out)) => kernel::copy(isa, rows, size, out, uint),
+        (Stored::Uint(size), Values::U32(out)) => out.extend(uints(size).map(|it| it as u32)),
+        (Stored::Uint(size), Values::U64(out)) => out.extend(uints(size)),
         (_, out) if encoding.is_swapped() => {
             with_values!(out, out => copy::<_, true>(isa, rows, out))
         }
@@ -126,12 +139,12 @@ fn decode(isa: Isa, encoding: Encoding, rows: &[&[u8]], out: &mut Values) {
 
 #[inline(never)]
 fn copy<T: Scalar, const SWAP: bool>(isa: Isa, rows: &[&[u8]], out: &mut Vec<T>) {
+    // Single bytes have no order, so that kernel need not be built.
     if const { !SWAP || T::SIZE > 1 } {
-        kernel::copy(isa, rows, T::SIZE, out, T::read::<SWAP>);
+        kernel::copy::<T, SWAP>(isa, rows, out);
     }
 }
 
-#[inline(never)]
 fn widen<S: Scalar>(
     _like: &[S],
     isa: Isa,

@@ -4,15 +4,22 @@
 //! later row, one cache line for each line that it converts. Each loop is plain Rust that
 //! vectorises on any target, and is compiled a second time for AVX2.
 //!
-//! Outputs are not zeroed first. That is sound because [`each_row`] and [`each_line`] cut the
-//! output into parts without a gap, and every part goes to [`map`], which writes all of it.
+//! Outputs are not zeroed first. That is sound because [`sweep`] and [`cover`] leave no gap between
+//! the parts that they hand to a [`Span`], and every span here writes all of its part.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+
+use half::f16;
 
 use super::affine::Affine;
 use super::scalar::Scalar;
 
+/// Bytes in a cache line.
 const LINE: usize = 64;
+
+/// Bytes in a vector.
+const VECTOR: usize = 32;
 
 /// The instructions that a kernel may use. Only [`Isa::best`] gives more than the portable ones.
 #[derive(Clone, Copy)]
@@ -50,7 +57,7 @@ impl Isa {
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
+fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     unsafe {
@@ -60,56 +67,25 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// Appends each row to `out`, which has room. `fill` gets a row of elements of `size` bytes, the
-/// row to prefetch and the output; `finish` gets the result while it is in the nearest cache.
-#[inline(always)]
-fn each_row<T>(
-    rows: &[&[u8]],
-    size: usize,
-    out: &mut Vec<T>,
-    mut fill: impl FnMut(&[u8], *const u8, &mut [MaybeUninit<T>]),
-    mut finish: impl FnMut(&mut [T]),
-) {
-    // Far enough to hide a trip to memory, near enough for the lines to stay in the cache.
-    let distance = (2048 / rows.first().map_or(1, |row| row.len().max(1))).clamp(1, 16);
-    rows.iter().take(distance).for_each(|row| prefetch(row.as_ptr()));
-    for (position, row) in rows.iter().enumerate() {
-        let ahead = rows.get(position + distance).unwrap_or(row).as_ptr();
-        let (start, len) = (out.len(), row.len() / size);
-        fill(row, ahead, &mut out.spare_capacity_mut()[..len]);
-        // SAFETY: the slice above proves the capacity, and `fill` wrote all of that slice.
-        unsafe { out.set_len(start + len) };
-        finish(&mut out[start..]);
+/// Asks for a row, or for the start of a long one.
+#[inline]
+pub(super) fn prefetch_row(row: &[u8]) {
+    let len = row.len().min(16 * LINE);
+    let mut at = 0;
+    while at < len {
+        prefetch(row.as_ptr().wrapping_add(at));
+        at += LINE - (row.as_ptr().addr() + at) % LINE;
     }
 }
 
-/// Hands `span` the row a cache line at a time, so that it unrolls, and prefetches as it goes.
-#[inline(always)]
-fn each_line<T>(
-    row: &[u8],
-    ahead: *const u8,
-    size: usize,
-    out: &mut [MaybeUninit<T>],
-    mut span: impl FnMut(&[u8], &mut [MaybeUninit<T>]),
-) {
-    assert!(row.len() >= out.len() * size);
-    let count = LINE / size;
-    let mut outs = out.chunks_exact_mut(count);
-    let mut done = 0;
-    for (line, out) in row.chunks_exact(count * size).zip(&mut outs) {
-        prefetch(ahead.wrapping_add(done));
-        span(line, out);
-        done += count * size;
-    }
-    prefetch(ahead.wrapping_add(row.len().saturating_sub(1)));
-    let rest = outs.into_remainder();
-    if !rest.is_empty() {
-        prefetch(ahead.wrapping_add(done));
-        span(&row[done..], rest);
-    }
+/// Converts consecutive elements, and writes every element of `out`.
+trait Span<T> {
+    /// Bytes in a stored element.
+    const SIZE: usize;
+
+    fn write(&self, bytes: &[u8], out: &mut [MaybeUninit<T>]);
 }
 
-/// Writes every element of `out`.
 #[inline(always)]
 fn map<T>(bytes: &[u8], size: usize, out: &mut [MaybeUninit<T>], mut read: impl FnMut(&[u8]) -> T) {
     for (element, out) in bytes[..out.len() * size].chunks_exact(size).zip(out) {
@@ -117,67 +93,166 @@ fn map<T>(bytes: &[u8], size: usize, out: &mut [MaybeUninit<T>], mut read: impl 
     }
 }
 
-/// Appends rows of elements of `size` bytes, each as `read` gives it.
+/// Appends each row to `out`, which has room. A row is runs of `run` elements that go through
+/// the spans of `channels` in turn. `finish` gets each finished row while it is in the nearest cache.
 #[inline(always)]
-pub(super) fn copy<T>(
-    isa: Isa,
+fn sweep<T, S: Span<T>>(
     rows: &[&[u8]],
-    size: usize,
+    (run, channels): (usize, usize),
+    span: impl Fn(usize) -> S,
+    finish: Option<impl Fn(&mut [T])>,
     out: &mut Vec<T>,
-    read: impl Fn(&[u8]) -> T + Copy,
 ) {
+    // Far enough to hide a trip to memory, near enough for the lines to stay in the cache.
+    let distance = (3200 / rows.first().map_or(1, |row| row.len().max(1))).clamp(1, 16);
+    for row in rows.iter().take(distance).skip(1) {
+        prefetch_row(row);
+    }
+    for (position, row) in rows.iter().enumerate() {
+        let ahead = rows.get(position + distance).unwrap_or(row).as_ptr();
+        let (start, len) = (out.len(), row.len() / S::SIZE);
+        let (spare, mut done, mut channel) = (&mut out.spare_capacity_mut()[..len], 0, 0);
+        while done < len {
+            let (end, skipped) = (done + run.min(len - done), done * S::SIZE);
+            cover(
+                span(channel),
+                &row[skipped..],
+                ahead.wrapping_add(skipped),
+                &mut spare[done..end],
+            );
+            (done, channel) = (end, if channel + 1 == channels { 0 } else { channel + 1 });
+        }
+        // SAFETY: `spare` proves the capacity, and the loop has covered all of it.
+        unsafe { out.set_len(start + len) };
+        if let Some(finish) = &finish {
+            finish(&mut out[start..]);
+        }
+    }
+}
+
+/// Fills `out` in parts of constant length, which unroll, and prefetches as much from `ahead`.
+///
+/// The first and the last vector overlap their neighbours. That lets all the others be aligned,
+/// whatever the allocator gave, and leaves nothing over for scalar code.
+#[inline(always)]
+fn cover<T, S: Span<T>>(span: S, bytes: &[u8], ahead: *const u8, out: &mut [MaybeUninit<T>]) {
+    let (size, len, lanes) = (S::SIZE, out.len(), VECTOR / size_of::<T>());
+    let (bytes, per_line) = (&bytes[..len * size], (LINE / size).max(lanes));
+    prefetch(ahead);
+    prefetch(ahead.wrapping_add(bytes.len() - 1));
+    if len < lanes {
+        return span.write(bytes, out);
+    }
+    span.write(&bytes[..lanes * size], &mut out[..lanes]);
+    let first = lanes - out.as_ptr().addr() % VECTOR / size_of::<T>();
+    let (mut lines, mut done) = (out[first..].chunks_exact_mut(per_line), 0);
+    for (line, out) in bytes[first * size..].chunks_exact(per_line * size).zip(&mut lines) {
+        done += per_line * size;
+        prefetch(ahead.wrapping_add(done));
+        span.write(line, out);
+    }
+    prefetch(ahead.wrapping_add((done + LINE).min(bytes.len() - 1)));
+    let vectors = lines.into_remainder().chunks_exact_mut(lanes);
+    for (vector, out) in bytes[first * size + done..].chunks_exact(lanes * size).zip(vectors) {
+        span.write(vector, out);
+    }
+    span.write(&bytes[(len - lanes) * size..][..lanes * size], &mut out[len - lanes..][..lanes]);
+}
+
+/// Elements as they are stored, but for their byte order.
+struct Same<const SWAP: bool>;
+
+impl<T: Scalar, const SWAP: bool> Span<T> for Same<SWAP> {
+    const SIZE: usize = T::SIZE;
+
+    #[inline(always)]
+    fn write(&self, bytes: &[u8], out: &mut [MaybeUninit<T>]) {
+        map(bytes, T::SIZE, out, T::read::<SWAP>);
+    }
+}
+
+/// Appends rows of `T`.
+pub(super) fn copy<T: Scalar, const SWAP: bool>(isa: Isa, rows: &[&[u8]], out: &mut Vec<T>) {
+    if rows.iter().all(|row| row.len() == T::SIZE) {
+        // Labels. The loop is short enough for the processor to look ahead by itself.
+        return out.extend(rows.iter().map(|row| T::read::<SWAP>(row)));
+    }
     isa.run(
         #[inline(always)]
-        || {
-            each_row(
-                rows,
-                size,
-                out,
-                #[inline(always)]
-                |row, ahead, out| {
-                    each_line(
-                        row,
-                        ahead,
-                        size,
-                        out,
-                        #[inline(always)]
-                        |line, out| map(line, size, out, read),
-                    );
-                },
-                |_| {},
-            );
-        },
+        || sweep(rows, (usize::MAX, 1), |_| Same::<SWAP>, None::<fn(&mut [T])>, out),
     );
 }
 
-/// Appends rows of `S` as `T`, and tells whether every value fitted.
+/// Appends rows of `S` as `T`, and tells whether every value fitted. There are 169 of these, so
+/// they are kept plain: unrolling them too would double the build time.
 pub(super) fn convert<S: Scalar, T: Scalar>(rows: &[&[u8]], out: &mut Vec<T>) -> bool {
-    fn span<S: Scalar, T: Scalar>(row: &[u8], out: &mut [MaybeUninit<T>]) -> bool {
-        let mut exact = true;
-        map(row, S::SIZE, out, |bytes| {
+    let mut exact = true;
+    for (position, row) in rows.iter().enumerate() {
+        prefetch_row(rows.get(position + 4).unwrap_or(&&[][..]));
+        let (start, len) = (out.len(), row.len() / S::SIZE);
+        map(row, S::SIZE, &mut out.spare_capacity_mut()[..len], |bytes| {
             let value = T::from_number(S::read::<false>(bytes).number());
             exact &= value.is_some();
             value.unwrap_or_default()
         });
-        exact
+        // SAFETY: the slice proves the capacity, and `map` has written all of it.
+        unsafe { out.set_len(start + len) };
     }
+    exact
+}
 
-    /// Shared by every `S`: with 169 pairs of types, inlining it would double the build time.
-    #[inline(never)]
-    fn drive<T>(rows: &[&[u8]], size: usize, out: &mut Vec<T>, span: Span<T>) -> bool {
-        let mut exact = true;
-        let fill = |row: &[u8], ahead: *const u8, out: &mut [MaybeUninit<T>]| {
-            for line in 0..row.len().min(4096).div_ceil(LINE) {
-                prefetch(ahead.wrapping_add(line * LINE));
+/// A stored type that becomes `(x - mean) * scale`.
+trait Widen {
+    const SIZE: usize;
+
+    /// Writes every element of `out`.
+    fn widen(bytes: &[u8], mean: f32, scale: f32, out: &mut [MaybeUninit<f32>]);
+}
+
+struct Portable<S, const SWAP: bool>(PhantomData<S>);
+
+impl<S: Scalar, const SWAP: bool> Widen for Portable<S, SWAP> {
+    const SIZE: usize = S::SIZE;
+
+    #[inline(always)]
+    fn widen(bytes: &[u8], mean: f32, scale: f32, out: &mut [MaybeUninit<f32>]) {
+        map(bytes, S::SIZE, out, |bytes| (S::read::<SWAP>(bytes).to_f32() - mean) * scale);
+    }
+}
+
+/// `f16` by the processor's own conversion, which compilers do not find. Only for [`Isa::avx2`].
+#[cfg(target_arch = "x86_64")]
+struct F16c;
+
+#[cfg(target_arch = "x86_64")]
+impl Widen for F16c {
+    const SIZE: usize = 2;
+
+    #[inline(always)]
+    fn widen(bytes: &[u8], mean: f32, scale: f32, out: &mut [MaybeUninit<f32>]) {
+        let (vectors, rest) = out.as_chunks_mut::<8>();
+        let (whole, tail) = bytes.split_at(vectors.len() * 16);
+        for (halves, out) in whole.as_chunks::<16>().0.iter().zip(vectors) {
+            // SAFETY: `widen_f16` alone uses this type, and only where F16C was detected.
+            let wide = unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*halves)) };
+            for (value, out) in bytemuck::cast::<_, [f32; 8]>(wide).into_iter().zip(out) {
+                out.write((value - mean) * scale);
             }
-            exact &= span(row, out);
-        };
-        each_row(rows, size, out, fill, |_| {});
-        exact
+        }
+        Portable::<f16, false>::widen(tail, mean, scale, rest);
     }
+}
 
-    type Span<T> = fn(&[u8], &mut [MaybeUninit<T>]) -> bool;
-    drive(rows, S::SIZE, out, span::<S, T>)
+/// A channel's mean and scale.
+struct Scaled<W>(f32, f32, PhantomData<W>);
+
+impl<W: Widen> Span<f32> for Scaled<W> {
+    const SIZE: usize = W::SIZE;
+
+    #[inline(always)]
+    fn write(&self, bytes: &[u8], out: &mut [MaybeUninit<f32>]) {
+        W::widen(bytes, self.0, self.1, out);
+    }
 }
 
 /// Appends rows of `S` as `f32`, normalised if there is an `affine`.
@@ -187,101 +262,37 @@ pub(super) fn widen<S: Scalar, const SWAP: bool>(
     affine: Option<&Affine>,
     out: &mut Vec<f32>,
 ) {
-    isa.run(
-        #[inline(always)]
-        || normalize(rows, S::SIZE, affine, out, widen_span::<S, SWAP>),
-    );
+    normalize::<Portable<S, SWAP>>(isa, rows, affine, out);
 }
 
-/// As [`widen`], with the processor's own conversion from `f16`, which compilers do not find.
+/// As [`widen`], for `f16` in this machine's byte order.
 pub(super) fn widen_f16(isa: Isa, rows: &[&[u8]], affine: Option<&Affine>, out: &mut Vec<f32>) {
     #[cfg(target_arch = "x86_64")]
     if isa.avx2 {
-        use std::arch::x86_64::{__m128i, _mm256_cvtph_ps};
-
-        #[inline(always)]
-        fn span(bytes: &[u8], out: &mut [MaybeUninit<f32>], mean: f32, scale: f32) {
-            let (vectors, rest) = out.as_chunks_mut::<8>();
-            let (whole, tail) = bytes.split_at(vectors.len() * 16);
-            for (halves, out) in whole.as_chunks::<16>().0.iter().zip(vectors) {
-                // SAFETY: this only runs below, where `avx2` says that F16C was detected.
-                let wide = unsafe { _mm256_cvtph_ps(bytemuck::cast::<_, __m128i>(*halves)) };
-                let wide: [f32; 8] = bytemuck::cast(wide);
-                *out = wide.map(|value| MaybeUninit::new((value - mean) * scale));
-            }
-            widen_span::<half::f16, false>(tail, rest, mean, scale);
-        }
-        return isa.run(
-            #[inline(always)]
-            || normalize(rows, 2, affine, out, span),
-        );
+        return normalize::<F16c>(isa, rows, affine, out);
     }
-    widen::<half::f16, false>(isa, rows, affine, out);
+    widen::<f16, false>(isa, rows, affine, out);
 }
 
-#[inline(always)]
-fn widen_span<S: Scalar, const SWAP: bool>(
-    bytes: &[u8],
-    out: &mut [MaybeUninit<f32>],
-    mean: f32,
-    scale: f32,
-) {
-    map(
-        bytes,
-        S::SIZE,
-        out,
-        #[inline(always)]
-        |bytes| (S::read::<SWAP>(bytes).to_f32() - mean) * scale,
-    );
-}
-
-/// Runs `span` over the rows with the constants of each channel. A mean of 0 and a scale of 1
-/// change no value, so they serve where there is no `affine`, or where a table follows.
-#[inline(always)]
-fn normalize(
-    rows: &[&[u8]],
-    size: usize,
-    affine: Option<&Affine>,
-    out: &mut Vec<f32>,
-    span: impl Fn(&[u8], &mut [MaybeUninit<f32>], f32, f32) + Copy,
-) {
+#[inline(never)]
+fn normalize<W: Widen>(isa: Isa, rows: &[&[u8]], affine: Option<&Affine>, out: &mut Vec<f32>) {
+    // A mean of 0 and a scale of 1 change no value, so they serve for none, and before a table.
     let table = affine.filter(|affine| affine.run == 1);
     let (run, means, scales) = match affine.filter(|_| table.is_none()) {
         Some(affine) => (affine.run, &affine.means[..], &affine.scales[..]),
         None => (usize::MAX, &[0.0][..], &[1.0][..]),
     };
-    each_row(
-        rows,
-        size,
-        out,
+    let span = |channel: usize| Scaled::<W>(means[channel], scales[channel], PhantomData);
+    isa.run(
         #[inline(always)]
-        |mut row, mut ahead, mut out| {
-            let mut channel = 0;
-            while !out.is_empty() {
-                let (mean, scale, len) = (means[channel], scales[channel], run.min(out.len()));
-                let (part, part_out);
-                (part, row) = row.split_at(len * size);
-                (part_out, out) = out.split_at_mut(len);
-                each_line(
-                    part,
-                    ahead,
-                    size,
-                    part_out,
-                    #[inline(always)]
-                    |line, out| span(line, out, mean, scale),
-                );
-                ahead = ahead.wrapping_add(part.len());
-                channel = if channel + 1 == means.len() { 0 } else { channel + 1 };
-            }
-        },
-        #[inline(always)]
-        |row| {
-            let Some(Affine { means, scales, .. }) = table else { return };
-            for part in row.chunks_mut(means.len()) {
-                for ((value, mean), scale) in part.iter_mut().zip(means).zip(scales) {
-                    *value = (*value - mean) * scale;
-                }
-            }
+        || {
+            sweep(
+                rows,
+                (run, means.len()),
+                span,
+                table.map(|table| |row: &mut [f32]| table.apply(row)),
+                out,
+            )
         },
     );
 }

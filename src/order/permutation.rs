@@ -1,5 +1,7 @@
 //! Random permutations: as a table where one fits, and computed where none does.
 
+use std::ops::Range;
+
 use super::Key;
 use crate::element::reserve;
 use crate::error::Result;
@@ -36,6 +38,14 @@ impl Permutation {
             self.table.swap(newest, rng.below(newest + 1));
         }
         Ok(())
+    }
+
+    /// The numbers at consecutive positions.
+    pub(crate) fn run(&self, positions: Range<usize>) -> Vec<usize> {
+        match self.table.get(positions.clone()) {
+            Some(run) => run.iter().map(|&index| index as usize).collect(),
+            None => positions.map(|position| self.get(position)).collect(),
+        }
     }
 
     #[inline]

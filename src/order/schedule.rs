@@ -68,17 +68,33 @@ impl Schedule {
         })
     }
 
-    /// This rank's positions in a step, ascending.
-    pub(crate) fn deal(&self, step: &Step, lanes: usize) -> Vec<usize> {
-        if self.world == 1 {
-            return step.positions.clone().collect();
+    /// This rank's positions in a step, where there are no lanes to keep to.
+    pub(crate) fn deal(&self, step: &Step) -> Range<usize> {
+        match self.world {
+            1 => step.positions.clone(),
+            _ => self.share(step, 1).next().map_or(0..0, |(_, positions)| positions),
         }
-        let spread = |(lane, offsets): (usize, Range<usize>)| {
-            offsets.map(move |offset| offset * lanes + lane)
-        };
-        let mut positions: Vec<usize> = self.share(step, lanes).flat_map(spread).collect();
-        positions.sort_unstable();
-        positions
+    }
+
+    /// The lane and offset of each of this rank's positions in a step, in the order of those.
+    pub(crate) fn deal_lanes(&self, step: &Step, lanes: usize) -> Vec<(usize, usize)> {
+        if self.world == 1 {
+            // Counting on spares a division for each sample.
+            let (mut lane, mut offset) =
+                (step.positions.start % lanes, step.positions.start / lanes);
+            let place = |_| {
+                let place = (lane, offset);
+                (lane, offset) =
+                    if lane + 1 == lanes { (0, offset + 1) } else { (lane + 1, offset) };
+                place
+            };
+            return step.positions.clone().map(place).collect();
+        }
+        let spread =
+            |(lane, offsets): (usize, Range<usize>)| offsets.map(move |offset| (lane, offset));
+        let mut places: Vec<_> = self.share(step, lanes).flat_map(spread).collect();
+        places.sort_unstable_by_key(|&(lane, offset)| (offset, lane));
+        places
     }
 
     /// The epoch and offset at which this rank next uses `lane`, from `offset` on. `now` is the
