@@ -32,3 +32,16 @@ pub use order::{Checkpoint, SampleRng};
 pub use source::{Chunk, ChunkSource, ChunkTable};
 pub use tensors::Tensors;
 pub use {half, ndarray, rand};
+
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/distributed.md")]
+    mod distributed {}
+    #[doc = include_str!("../docs/formats.md")]
+    mod formats {}
+    #[doc = include_str!("../docs/opening.md")]
+    mod opening {}
+    #[doc = include_str!("../docs/training.md")]
+    mod training {}
+}

@@ -56,7 +56,8 @@ impl Consumer {
 /// Reads one value of every cache line.
 #[inline(never)]
 pub fn touch<T: Copy>(values: &[T], bits: impl Fn(T) -> u32) -> u32 {
-    values.chunks(64 / size_of::<T>()).fold(0, |sum, line| sum ^ bits(line[0]))
+    let last = values.last().map_or(0, |&value| bits(value));
+    values.chunks_exact(64 / size_of::<T>()).fold(last, |sum, line| sum ^ bits(line[0]))
 }
 
 /// One epoch of work, whose number it is given.

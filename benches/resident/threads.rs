@@ -8,7 +8,7 @@ use ndbatch::rand::RngExt;
 
 use crate::MNIST;
 use crate::common::Target::{AtLeast, AtMost};
-use crate::common::{Consumer, Race, report};
+use crate::common::{Consumer, Race, report, seconds};
 
 fn scaled(split: &str) -> Dataset {
     Dataset::options().split(split).open(MNIST).unwrap().normalize("images", 0.0, 255.0).unwrap()
@@ -50,10 +50,25 @@ pub fn transform() {
         consumer.eat_all(noisy);
     };
     let race = Race::run(21, &mut [&mut |it, n| epoch(it, n, 0), &mut |it, n| epoch(it, n, 2)]);
+    // What the machine allows: two epochs that share nothing, at once and one after the other.
+    let alone = || epoch(&mut Consumer::default(), 0, 0);
+    let limit = Race::timed(11, 2, |at_once, _| {
+        seconds(|| {
+            std::thread::scope(|scope| {
+                if at_once == 1 {
+                    drop(scope.spawn(alone))
+                } else {
+                    alone()
+                }
+                alone();
+            });
+        })
+    });
+    let note = format!("two independent threads: {:.2}", limit.ratio(0, 1));
     report(
         "a heavy transform: 2 threads, times as fast as none",
         race.ratio(0, 1),
         AtLeast(1.7),
-        "",
+        &note,
     );
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ndarray::{Array, ArrayView, ArrayViewMut, Dimension, IxDyn};
 
 use super::context::Context;
-use super::loader::Loaded;
+use super::loader::{Indices, Loaded};
 use super::slot::{Prepared, Scope, Slot};
 use crate::element::{
     Element, Pattern, SparseRows, Values, convert, dimension, into_array, too_large,
@@ -44,7 +44,7 @@ use crate::view::{Plan, pair};
 #[derive(Clone)]
 pub struct Batch {
     context: Arc<Context>,
-    indices: Vec<usize>,
+    indices: Indices,
     slots: Vec<Slot>,
     epoch: u64,
     after: Position,
@@ -73,7 +73,7 @@ impl Batch {
     pub(crate) fn get(plan: &Arc<Plan>, indices: &[usize]) -> Result<Self> {
         plan.check_indices(indices)?;
         let context = Arc::new(Context::new(Arc::clone(plan), plan.keep()?.map(Arc::from)));
-        let loaded = Loaded { indices: indices.to_vec(), fields: None };
+        let loaded = Loaded { indices: indices.to_vec().into(), fields: None };
         let mut batch = Self::new(&context, loaded, 0, Position::default(), false);
         batch.assemble().map(|()| batch)
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use super::loader::Indices;
 use crate::element::{Samples, Values};
 use crate::error::Result;
 use crate::field::DType;
@@ -61,13 +62,14 @@ impl Context {
     }
 
     /// Makes a field from the rows that stay in memory.
-    pub(super) fn gather(&self, field: usize, indices: &[usize], out: Values) -> Result<Samples> {
+    pub(super) fn gather(&self, field: usize, indices: &Indices, out: Values) -> Result<Samples> {
         let grids = self.grids.as_ref().expect("only fields with a grid wait to be gathered");
-        self.plan.assemble(
-            field,
-            &grids[field].rows(self.plan.column(field), indices)?,
-            indices,
-            out,
+        let assemble = |rows: &[&[u8]]| self.plan.assemble(field, rows, indices, out);
+        grids[field].with_rows(
+            self.plan.column(field),
+            indices.with_upcoming(),
+            indices.len(),
+            assemble,
         )
     }
 

@@ -1,10 +1,11 @@
 //! Turns a step into its samples, from memory or through the window.
 
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::settings::window;
 use super::stream::Stream;
-use crate::element::Samples;
+use crate::element::{Samples, lookahead};
 use crate::error::Result;
 use crate::order::{Key, Permutation, Position, Purpose, Schedule, Step, Window};
 use crate::source::Grid;
@@ -30,9 +31,36 @@ struct Memory {
 
 /// A step's samples on this rank.
 pub(super) struct Loaded {
-    pub(super) indices: Vec<usize>,
+    pub(super) indices: Indices,
     /// Every field, for samples whose bytes will not stay in memory.
     pub(super) fields: Option<Vec<Samples>>,
+}
+
+/// The indices of a batch, and after them the first few of the next, whose rows are prefetched.
+#[derive(Clone)]
+pub(super) struct Indices {
+    all: Vec<usize>,
+    len: usize,
+}
+
+impl Indices {
+    pub(super) fn with_upcoming(&self) -> &[usize] {
+        &self.all
+    }
+}
+
+impl From<Vec<usize>> for Indices {
+    fn from(all: Vec<usize>) -> Self {
+        Self { len: all.len(), all }
+    }
+}
+
+impl Deref for Indices {
+    type Target = [usize];
+
+    fn deref(&self) -> &[usize] {
+        &self.all[..self.len]
+    }
 }
 
 impl Loader {
@@ -60,7 +88,7 @@ impl Loader {
     /// The indices and the fields at some positions. Successive calls ascend.
     pub(crate) fn positions(
         &mut self,
-        positions: std::ops::Range<usize>,
+        positions: Range<usize>,
     ) -> Result<(Vec<usize>, Vec<Samples>)> {
         let (len, step_len, next) = (self.plan.len(), positions.len(), Position::default());
         let schedule =
@@ -68,7 +96,7 @@ impl Loader {
         let Loaded { indices, fields } =
             self.load(&schedule, &Step { epoch: 0, positions, after: next })?;
         let fields = fields.map_or_else(|| self.plan.fetch(&indices), Ok)?;
-        Ok((indices, fields))
+        Ok((indices.to_vec(), fields))
     }
 
     pub(super) fn grids(&self) -> Option<Arc<[Grid]>> {
@@ -90,7 +118,12 @@ impl Loader {
             memory.order.shuffle(schedule.len, key)?;
             memory.epoch = Some(step.epoch);
         }
-        let indices = memory.order.run(schedule.deal(step));
-        Ok(Loaded { indices, fields: None })
+        let own = schedule.deal(step);
+        let next = own.start.saturating_add(schedule.step_len).min(schedule.len);
+        let upcoming = next..schedule.len.min(next + lookahead(0));
+        let (len, mut all) = (own.len(), Vec::with_capacity(own.len() + upcoming.len()));
+        memory.order.extend(&mut all, own);
+        memory.order.extend(&mut all, upcoming);
+        Ok(Loaded { indices: Indices { all, len }, fields: None })
     }
 }

@@ -3,6 +3,7 @@
 //! Threads only ever decide when a batch is made. What is in it is fixed by the order.
 
 mod batch;
+mod contents;
 mod context;
 mod launcher;
 mod loader;

@@ -7,10 +7,10 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 
+use super::contents::Contents;
 use crate::error::Result;
-use crate::order::{Group, Permutation};
-use crate::source::{blocks, or_faults};
-use crate::storage::{Block, lock};
+use crate::order::Group;
+use crate::storage::lock;
 use crate::view::Plan;
 
 pub(super) struct Readers {
@@ -38,13 +38,6 @@ pub(super) struct Buffer {
     pub(super) group: Group,
     contents: OnceLock<Result<Contents>>,
     shared: Arc<Shared>,
-}
-
-pub(super) struct Contents {
-    /// One for each field.
-    pub(super) blocks: Vec<Block>,
-    /// The row at each offset of the group.
-    pub(super) order: Permutation,
 }
 
 impl Readers {
@@ -106,20 +99,9 @@ impl Shared {
     }
 
     fn fill(&self, group: &Group) -> Result<Contents> {
-        let (fields, len) = (self.plan.fields().len(), group.offsets.len());
         let spare = lock(&self.spare).pop();
-        let mut contents = spare
-            .unwrap_or_else(|| Contents { blocks: blocks(fields), order: Permutation::default() });
-        let layout = Vec::from_iter((0..fields).map(|field| *self.plan.column(field)));
-        for (block, column) in contents.blocks.iter_mut().zip(&layout) {
-            block.rewind((0, 0));
-            block.reserve_rows(column, len)?;
-        }
-        for (_, run) in &group.runs {
-            or_faults(&layout, run.len(), &mut contents.blocks, |out| self.plan.read(run, out))?;
-        }
-        contents.order.shuffle(len, group.key)?;
-        Ok(contents)
+        let mut contents = spare.unwrap_or_default();
+        contents.fill(&self.plan, group).map(|()| contents)
     }
 }
 

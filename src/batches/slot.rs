@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use ndarray::IxDyn;
 
 use super::context::Context;
+use super::loader::Indices;
 use crate::element::{Samples, Values, convert, shape_for};
 use crate::error::Result;
 use crate::field::{DType, Field};
@@ -35,7 +36,7 @@ enum Origin {
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub(super) context: &'a Context,
-    pub(super) indices: &'a [usize],
+    pub(super) indices: &'a Indices,
 }
 
 /// An array that can no longer fail to be taken.

@@ -110,19 +110,21 @@ impl Stream {
                 }
             };
             let contents = buffer.contents()?;
-            let row = contents.order.get(offset - buffer.group.offsets.start);
+            let offset = offset - buffer.group.offsets.start;
+            let row = contents.order.get_in_turn(offset);
             indices.push(buffer.group.index(row));
-            found.push((&contents.blocks, row));
+            found.push((contents, offset, row));
         }
         let mut rows = Vec::with_capacity(places.len());
         let assemble = |field: usize| {
             rows.clear();
-            for (blocks, row) in &found {
-                rows.push(blocks[field].nth_row(self.plan.column(field), *row)?);
+            let column = self.plan.column(field);
+            for &(contents, offset, row) in &found {
+                rows.push(contents.row(field, column, offset, row)?);
             }
             self.plan.assemble(field, &rows, &indices, self.plan.output(field))
         };
         let fields = (0..self.plan.fields().len()).map(assemble).collect::<Result<_>>()?;
-        Ok(Loaded { indices, fields: Some(fields) })
+        Ok(Loaded { indices: indices.into(), fields: Some(fields) })
     }
 }

@@ -55,7 +55,7 @@ impl Column {
     }
 
     /// The row that `bytes` begin with.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         let len = match self.form {
             Form::Plain => self.bytes(),

@@ -57,7 +57,7 @@ impl Isa {
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-fn prefetch(address: *const u8) {
+pub(crate) fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     unsafe {
@@ -65,6 +65,15 @@ fn prefetch(address: *const u8) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// How many rows of `bytes` ahead a kernel prefetches: far enough to hide a trip to memory, near
+/// enough for the lines to stay in the cache.
+///
+/// Empty rows add nothing to the output, so a caller can append the starts of as many rows that it
+/// will want next, and have them prefetched too.
+pub(crate) fn lookahead(bytes: usize) -> usize {
+    (2400 / bytes.clamp(100, 2400) as u32) as usize
 }
 
 /// Asks for a row, or for the start of a long one.
@@ -93,70 +102,76 @@ fn map<T>(bytes: &[u8], size: usize, out: &mut [MaybeUninit<T>], mut read: impl 
     }
 }
 
-/// Appends each row to `out`, which has room. A row is runs of `run` elements that go through
-/// the spans of `channels` in turn. `finish` gets each finished row while it is in the nearest cache.
+/// Appends each row to `out`, which has room, by the next of `spans`. `finish` gets each row of
+/// the output while it is in the nearest cache.
 #[inline(always)]
-fn sweep<T, S: Span<T>>(
+fn sweep<T: Copy, S: Span<T>>(
     rows: &[&[u8]],
-    (run, channels): (usize, usize),
-    span: impl Fn(usize) -> S,
+    mut spans: impl FnMut() -> S,
     finish: Option<impl Fn(&mut [T])>,
     out: &mut Vec<T>,
 ) {
-    // Far enough to hide a trip to memory, near enough for the lines to stay in the cache.
-    let distance = (3200 / rows.first().map_or(1, |row| row.len().max(1))).clamp(1, 16);
-    for row in rows.iter().take(distance).skip(1) {
+    let distance = lookahead(rows.first().map_or(0, |row| row.len()));
+    for row in &rows[..distance.min(rows.len())] {
         prefetch_row(row);
     }
-    for (position, row) in rows.iter().enumerate() {
+    let (mut spare, mut written) = (out.spare_capacity_mut(), 0);
+    for (position, row) in rows.iter().enumerate().filter(|(_, row)| !row.is_empty()) {
         let ahead = rows.get(position + distance).unwrap_or(row).as_ptr();
-        let (start, len) = (out.len(), row.len() / S::SIZE);
-        let (spare, mut done, mut channel) = (&mut out.spare_capacity_mut()[..len], 0, 0);
-        while done < len {
-            let (end, skipped) = (done + run.min(len - done), done * S::SIZE);
-            cover(
-                span(channel),
-                &row[skipped..],
-                ahead.wrapping_add(skipped),
-                &mut spare[done..end],
-            );
-            (done, channel) = (end, if channel + 1 == channels { 0 } else { channel + 1 });
-        }
-        // SAFETY: `spare` proves the capacity, and the loop has covered all of it.
-        unsafe { out.set_len(start + len) };
+        let own;
+        (own, spare) = spare.split_at_mut(row.len() / S::SIZE);
+        cover(&spans(), row, ahead, own);
+        written += own.len();
         if let Some(finish) = &finish {
-            finish(&mut out[start..]);
+            // SAFETY: `cover` has written all of it, and `MaybeUninit<T>` has the layout of `T`.
+            finish(unsafe { &mut *(std::ptr::from_mut(own) as *mut [T]) });
         }
+    }
+    // SAFETY: the rows took `written` elements from the start of the spare capacity, and filled them.
+    unsafe { out.set_len(out.len() + written) };
+}
+
+/// Fills `out` a cache line of `bytes` at a time, and prefetches as much from `ahead`.
+#[inline(always)]
+fn cover<T: Copy, S: Span<T>>(
+    span: &S,
+    bytes: &[u8],
+    ahead: *const u8,
+    out: &mut [MaybeUninit<T>],
+) {
+    let (len, lanes) = (out.len(), VECTOR / size_of::<T>());
+    let (bytes, per_line) = (&bytes[..len * S::SIZE], (LINE / S::SIZE).max(lanes));
+    let (mut lines, mut done) = (out.chunks_exact_mut(per_line), 0);
+    for (line, out) in bytes.chunks_exact(per_line * S::SIZE).zip(&mut lines) {
+        prefetch(ahead.wrapping_add(done));
+        vectors(span, line, out);
+        done += line.len();
+    }
+    prefetch(ahead.wrapping_add(bytes.len()).wrapping_sub(1));
+    let rest = lines.into_remainder();
+    if rest.is_empty() {
+        return;
+    }
+    prefetch(ahead.wrapping_add(done));
+    vectors(span, &bytes[done..], rest);
+    match len.checked_sub(lanes) {
+        _ if len % lanes == 0 => {}
+        // The last vector overlaps the one before, which leaves nothing for scalar code.
+        Some(last) => vectors(span, &bytes[last * S::SIZE..], &mut out[last..]),
+        None => span.write(bytes, out),
     }
 }
 
-/// Fills `out` in parts of constant length, which unroll, and prefetches as much from `ahead`.
-///
-/// The first and the last vector overlap their neighbours. That lets all the others be aligned,
-/// whatever the allocator gave, and leaves nothing over for scalar code.
+/// Fills every whole vector of `out`.
 #[inline(always)]
-fn cover<T, S: Span<T>>(span: S, bytes: &[u8], ahead: *const u8, out: &mut [MaybeUninit<T>]) {
-    let (size, len, lanes) = (S::SIZE, out.len(), VECTOR / size_of::<T>());
-    let (bytes, per_line) = (&bytes[..len * size], (LINE / size).max(lanes));
-    prefetch(ahead);
-    prefetch(ahead.wrapping_add(bytes.len() - 1));
-    if len < lanes {
-        return span.write(bytes, out);
+fn vectors<T: Copy, S: Span<T>>(span: &S, bytes: &[u8], out: &mut [MaybeUninit<T>]) {
+    let lanes = VECTOR / size_of::<T>();
+    for (bytes, out) in bytes.chunks_exact(lanes * S::SIZE).zip(out.chunks_exact_mut(lanes)) {
+        // Through a local, or the compiler fears that a store changes the next load.
+        let vector = &mut [MaybeUninit::uninit(); VECTOR][..lanes];
+        span.write(bytes, vector);
+        out.copy_from_slice(vector);
     }
-    span.write(&bytes[..lanes * size], &mut out[..lanes]);
-    let first = lanes - out.as_ptr().addr() % VECTOR / size_of::<T>();
-    let (mut lines, mut done) = (out[first..].chunks_exact_mut(per_line), 0);
-    for (line, out) in bytes[first * size..].chunks_exact(per_line * size).zip(&mut lines) {
-        done += per_line * size;
-        prefetch(ahead.wrapping_add(done));
-        span.write(line, out);
-    }
-    prefetch(ahead.wrapping_add((done + LINE).min(bytes.len() - 1)));
-    let vectors = lines.into_remainder().chunks_exact_mut(lanes);
-    for (vector, out) in bytes[first * size + done..].chunks_exact(lanes * size).zip(vectors) {
-        span.write(vector, out);
-    }
-    span.write(&bytes[(len - lanes) * size..][..lanes * size], &mut out[len - lanes..][..lanes]);
 }
 
 /// Elements as they are stored, but for their byte order.
@@ -179,7 +194,7 @@ pub(super) fn copy<T: Scalar, const SWAP: bool>(isa: Isa, rows: &[&[u8]], out: &
     }
     isa.run(
         #[inline(always)]
-        || sweep(rows, (usize::MAX, 1), |_| Same::<SWAP>, None::<fn(&mut [T])>, out),
+        || sweep(rows, || Same::<SWAP>, None::<fn(&mut [T])>, out),
     );
 }
 
@@ -282,17 +297,17 @@ fn normalize<W: Widen>(isa: Isa, rows: &[&[u8]], affine: Option<&Affine>, out: &
         Some(affine) => (affine.run, &affine.means[..], &affine.scales[..]),
         None => (usize::MAX, &[0.0][..], &[1.0][..]),
     };
-    let span = |channel: usize| Scaled::<W>(means[channel], scales[channel], PhantomData);
+    // Each channel's run counts as a row.
+    let runs: Option<Vec<&[u8]>> =
+        (means.len() > 1).then(|| rows.iter().flat_map(|row| row.chunks(run * W::SIZE)).collect());
+    let (scales, mut channel) = (&scales[..means.len()], 0);
+    let spans = move || {
+        channel = if channel < means.len() { channel + 1 } else { 1 };
+        Scaled::<W>(means[channel - 1], scales[channel - 1], PhantomData)
+    };
+    let finish = table.map(|table| |row: &mut [f32]| table.apply(row));
     isa.run(
         #[inline(always)]
-        || {
-            sweep(
-                rows,
-                (run, means.len()),
-                span,
-                table.map(|table| |row: &mut [f32]| table.apply(row)),
-                out,
-            )
-        },
+        || sweep(runs.as_deref().unwrap_or(rows), spans, finish, out),
     );
 }

@@ -21,6 +21,7 @@ pub(crate) use affine::Affine;
 pub(crate) use column::Column;
 pub(crate) use encoding::{Encoding, Float8, Stored};
 pub(crate) use gather::{Misfit, convert, gather};
+pub(crate) use kernel::{lookahead, prefetch};
 pub(crate) use samples::{Samples, dimension, into_array, shape_for, too_large};
 pub(crate) use sparse::{Pattern, SparseRecord};
 pub(crate) use values::{Values, reserve, with_values, zeros};

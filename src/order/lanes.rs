@@ -32,6 +32,8 @@ pub(crate) struct Group {
     /// Each run of samples, and how many of the group's come before it.
     pub(crate) runs: Vec<(usize, Range<usize>)>,
     pub(crate) key: Option<Key>,
+    /// Samples to make room for, so that the memory serves the next group too.
+    pub(crate) capacity: usize,
 }
 
 impl Group {
@@ -156,6 +158,10 @@ impl Lanes {
             }
         }
         let key = self.shuffle.as_ref().map(|(_, key)| key.with(part.start as u64));
-        Group { offsets: part.start - span.start..part.end - span.start, runs, key }
+        let capacity = match self.slots {
+            Slots::Equal { len, .. } => len.saturating_mul(self.window.group_len()).min(span.len()),
+            Slots::Listed { .. } => part.len(),
+        };
+        Group { offsets: part.start - span.start..part.end - span.start, runs, key, capacity }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Key;
-use crate::element::reserve;
+use crate::element::{prefetch, reserve};
 use crate::error::Result;
 use crate::storage::advise_huge_pages;
 
@@ -40,12 +40,19 @@ impl Permutation {
         Ok(())
     }
 
-    /// The numbers at consecutive positions.
-    pub(crate) fn run(&self, positions: Range<usize>) -> Vec<usize> {
+    /// Appends the numbers at consecutive positions.
+    pub(crate) fn extend(&self, out: &mut Vec<usize>, positions: Range<usize>) {
         match self.table.get(positions.clone()) {
-            Some(run) => run.iter().map(|&index| index as usize).collect(),
-            None => positions.map(|position| self.get(position)).collect(),
+            Some(run) => out.extend(run.iter().map(|&index| index as usize)),
+            None => out.extend(positions.map(|position| self.get(position))),
         }
+    }
+
+    /// As [`Self::get`], for one of more tables than the processor can follow by itself.
+    #[inline]
+    pub(crate) fn get_in_turn(&self, position: usize) -> usize {
+        prefetch(self.table.as_ptr().wrapping_add(position + 16).cast());
+        self.get(position)
     }
 
     #[inline]

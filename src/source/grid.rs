@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{ChunkTable, Request, Source, blocks, merge};
-use crate::element::Column;
+use crate::element::{Column, lookahead};
 use crate::error::Result;
 use crate::field::Form;
 use crate::storage::Block;
@@ -69,19 +69,51 @@ impl Grid {
         }
     }
 
-    /// The bytes of these rows, or the fault of one that could not be read.
-    pub(crate) fn rows(&self, column: &Column, rows: &[usize]) -> Result<Vec<&[u8]>> {
+    /// Hands `gather` the bytes of the first `count` of `all` these rows, or fails with the fault
+    /// of one. The others are wanted soon, and are there to be prefetched.
+    pub(crate) fn with_rows<T>(
+        &self,
+        column: &Column,
+        all: &[usize],
+        count: usize,
+        gather: impl FnOnce(&[&[u8]]) -> Result<T>,
+    ) -> Result<T> {
+        fn pack<const N: usize>(bytes: &[u8], stride: usize, rows: &[usize]) -> Vec<u8> {
+            let element =
+                |row: &usize| *bytes[row * stride..].first_chunk::<N>().expect("a whole row");
+            Vec::from_iter(rows.iter().map(element)).into_flattened()
+        }
+
         match self {
             Self::Strided { block, base, stride } if block.is_sound() => {
                 let (bytes, len) = (&block.bytes()[*base..], column.bytes());
-                Ok(rows.iter().map(|row| &bytes[row * stride..][..len]).collect())
+                // Labels are quicker to copy than to point at.
+                match len {
+                    1 => return gather(&[&pack::<1>(bytes, *stride, &all[..count])]),
+                    4 => return gather(&[&pack::<4>(bytes, *stride, &all[..count])]),
+                    8 => return gather(&[&pack::<8>(bytes, *stride, &all[..count])]),
+                    _ => {}
+                }
+                let listed = all[..all.len().min(count + lookahead(len))].iter().enumerate();
+                let row = |(at, row): (usize, &usize)| {
+                    &bytes[row * stride..][..if at < count { len } else { 0 }]
+                };
+                gather(&Vec::from_iter(listed.map(row)))
             }
-            Self::Picked { picks, inner } => {
-                inner.rows(column, &Vec::from_iter(rows.iter().map(|&row| picks[row])))
+            Self::Picked { picks, inner } => inner.with_rows(
+                column,
+                &Vec::from_iter(all.iter().map(|&row| picks[row])),
+                count,
+                gather,
+            ),
+            _ => {
+                let places = all[..count].iter().map(|&row| self.locate(row));
+                gather(
+                    &places
+                        .map(|(block, start)| block.row(column, start))
+                        .collect::<Result<Vec<_>>>()?,
+                )
             }
-            _ => (rows.iter().map(|&row| self.locate(row)))
-                .map(|(block, start)| block.row(column, start))
-                .collect(),
         }
     }
 

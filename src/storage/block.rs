@@ -142,19 +142,19 @@ impl Block {
     }
 
     /// The row at `start`, or the fault that it stands in for.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(&self, column: &Column, start: usize) -> Result<&[u8]> {
         let row = column.row(&self.bytes()[start..]);
-        if !self.is_sound()
-            && let Some((_, error)) = self.faults_in(start..start + row.len()).next()
-        {
-            return Err(error.clone());
-        }
-        Ok(row)
+        if self.is_sound() { Ok(row) } else { self.check(start..start + row.len()).map(|()| row) }
+    }
+
+    #[cold]
+    fn check(&self, bytes: Range<usize>) -> Result<()> {
+        self.faults_in(bytes).next().map_or(Ok(()), |(_, error)| Err(error.clone()))
     }
 
     /// The same by its number, in a block that holds `column` alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn nth_row(&self, column: &Column, number: usize) -> Result<&[u8]> {
         self.row(column, if column.listed { self.starts[number] } else { number * column.bytes() })
     }

@@ -76,12 +76,8 @@ impl Plan {
         let grids = fetch(&*self.own, indices, 1, &self.numbers())?;
         let rows = Vec::from_iter(0..indices.len());
         let assemble = |(field, grid): (usize, &Grid)| {
-            self.assemble(
-                field,
-                &grid.rows(self.column(field), &rows)?,
-                indices,
-                self.output(field),
-            )
+            let assemble = |rows: &[&[u8]]| self.assemble(field, rows, indices, self.output(field));
+            grid.with_rows(self.column(field), &rows, rows.len(), assemble)
         };
         grids.iter().enumerate().map(assemble).collect()
     }

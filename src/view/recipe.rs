@@ -48,7 +48,8 @@ impl Recipe {
         match outcome {
             Ok(()) => Ok(samples),
             Err(misfit) => {
-                let sample = |position, len| indices[samples.sample_of(rows.len(), position, len)];
+                let sample =
+                    |position, len| indices[samples.sample_of(indices.len(), position, len)];
                 Err(misfit.explain(&field.name, sample).at(self.origin.as_deref()))
             }
         }
