@@ -37,12 +37,14 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+/// One hidden layer of rectified units, and a score for each class.
 pub struct Network {
     hidden: Layer,
     output: Layer,
 }
 
 impl Network {
+    /// Learns from `data`, at a rate that falls to zero over the run.
     pub fn train(data: &Dataset) -> Result<Self> {
         let pixels = data.fields()[0].shape().iter().product();
         let mut network =
@@ -80,6 +82,7 @@ impl Network {
         -(chances * targets).sum_axis(Axis(1)).ln().sum() / count
     }
 
+    /// The likeliest class of each image.
     pub fn predict(&self, images: &Array2<f32>) -> Array1<usize> {
         let hidden = self.hidden.forward(images).mapv_into(|x| x.max(0.0));
         self.output.forward(&hidden).map_axis(Axis(1), argmax)

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::sync::Arc;
+use std::vec;
 
 use super::Batch;
 use super::context::Context;
@@ -14,11 +15,22 @@ use crate::order::Schedule;
 /// Handing a smaller batch from one thread to another costs what making it there saves.
 const WORTH_A_THREAD: usize = 768 << 10;
 
+/// Unless its samples are stored in up to this many bytes, in data past the caches. Then the time
+/// goes on waiting for memory, which two cores do twice as fast, and there is little to hand over.
+const NARROW: u64 = 256;
+const PAST_THE_CACHES: u64 = 16 << 20;
+
+/// Narrow samples in one job, so that waking a worker is a small part of it.
+const NARROW_JOB: usize = 2048;
+
 /// The memory that batches made ahead may take, unless the caller asks for threads or transforms.
 const AHEAD: usize = 10 << 20;
 
 pub(super) struct Run {
-    workers: Option<Workers<Result<Batch>>>,
+    workers: Option<Workers<Vec<Result<Batch>>>>,
+    batches_per_job: usize,
+    /// The rest of the oldest job.
+    ready: vec::IntoIter<Result<Batch>>,
     /// The batches left when it is time to decide on workers, if that is ours to decide.
     decide_at: Option<usize>,
     context: Arc<Context>,
@@ -37,28 +49,22 @@ impl Run {
         let streams = window.is_some();
         let shuffled_in = window.clone().filter(|_| seed.is_some());
         let loader = Loader::new(&plan, seed, window, threads);
-        let context = Context::new(plan, loader.grids()).in_run(
-            settings.split,
-            seed,
-            first_epoch,
-            shuffled_in,
-        );
+        let context = Context::new(plan, loader.grids());
 
-        // Without a transform, a streamed batch leaves workers nothing to do.
-        let count = match (threads, transforms.is_empty()) {
-            (_, true) if streams => 0,
-            (Some(count), _) => count.min(256),
-            (None, false) => cores().min(16),
-            (None, true) => 0,
+        let (count, undecided) = match (threads, transforms.is_empty()) {
+            // Without a transform, a streamed batch leaves workers nothing to do.
+            (_, true) if streams => (0, false),
+            (Some(count), _) => (count.min(256), false),
+            (None, false) => (cores().min(16), false),
+            (None, true) => (0, true),
         };
+        let workers = (count > 0 && steps > 1).then(|| Workers::new(count, (2 * count).max(4)));
         Ok(Self {
-            workers: (count > 0 && steps > 1)
-                .then(|| Workers::new(count, (2 * count).max(4)))
-                .flatten(),
-            decide_at: steps
-                .checked_sub(1)
-                .filter(|_| threads.is_none() && transforms.is_empty() && !streams),
-            context: Arc::new(context),
+            workers: workers.flatten(),
+            batches_per_job: 1,
+            ready: vec::IntoIter::default(),
+            decide_at: steps.checked_sub(1).filter(|_| undecided),
+            context: Arc::new(context.in_run(settings.split, seed, first_epoch, shuffled_in)),
             transforms,
             loader,
             size: settings.size.min(schedule.len),
@@ -76,23 +82,36 @@ impl Run {
             self.decide();
         }
         self.left = self.left.checked_sub(1)?;
+        if let Some(batch) = self.ready.next() {
+            return Some(batch);
+        }
         let Some(mut workers) = self.workers.take() else {
             return self.begin(false).map(|batch| finish(batch?, &self.transforms));
         };
-        while workers.has_room()
-            && let Some(batch) = self.begin(true)
-        {
+        while workers.has_room() {
+            let job = Vec::from_iter((0..self.batches_per_job).map_while(|_| self.begin(true)));
+            if job.is_empty() {
+                break;
+            }
             let transforms = Arc::clone(&self.transforms);
-            workers.push(move || finish(batch?, &transforms));
+            workers.push(move || job.into_iter().map(|it| finish(it?, &transforms)).collect());
         }
-        self.workers.insert(workers).pop()
+        self.ready = self.workers.insert(workers).pop()?.into_iter();
+        self.ready.next()
     }
 
     /// The size of a batch is known only once the caller has taken the first one's arrays.
     fn decide(&mut self) {
-        let bytes = self.context.sample_bytes().saturating_mul(self.size);
-        if bytes >= WORTH_A_THREAD && self.left > 1 && cores() > 1 {
-            let depth = (AHEAD / bytes).clamp(2, 4);
+        let (stored, bytes) = (self.context.plan.chunks(), self.context.sample_bytes());
+        let narrow = stored.sample_bytes() <= NARROW && stored.bytes() >= PAST_THE_CACHES;
+        if narrow && bytes > 0 && self.context.seed.is_some() {
+            let samples = NARROW_JOB.min(WORTH_A_THREAD / bytes);
+            self.batches_per_job = samples.div_ceil(self.size).max(1);
+        } else if bytes.saturating_mul(self.size) < WORTH_A_THREAD {
+            return;
+        }
+        if self.left > self.batches_per_job && cores() > 1 {
+            let depth = (AHEAD / bytes / self.size / self.batches_per_job).clamp(2, 4);
             self.workers = Workers::new((cores() - 1).min(depth), depth);
         }
     }

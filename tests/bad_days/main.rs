@@ -2,6 +2,7 @@
 
 mod changes;
 #[cfg(unix)]
+#[path = "../common/child.rs"]
 mod child;
 #[path = "../common/mod.rs"]
 mod common;

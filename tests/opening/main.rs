@@ -2,7 +2,7 @@
 
 mod bad_input;
 #[cfg(unix)]
-#[path = "../bad_days/child.rs"]
+#[path = "../common/child.rs"]
 mod child;
 #[path = "../common/mod.rs"]
 mod common;

@@ -77,7 +77,8 @@ fn uneven_chunks_give_each_sample_once_and_are_read_about_once() {
 
 #[test]
 fn a_bad_chunk_fails_the_batches_that_need_it_and_no_others() {
-    let faults: [(fn() -> Outcome, &str); 6] = [
+    type Fault = fn() -> Outcome;
+    let faults: [(Fault, &str); 6] = [
         (|| Err(std::fmt::Error.into()), "failed"),
         (|| panic!("out of luck"), "out of luck"),
         (|| Ok(Tensors::new().with("n", Array1::<u64>::zeros(9))), "u64[9], expected n: u64[10]"),

@@ -37,7 +37,10 @@ fn draws_follow_seed_epoch_and_sample_alone() {
 fn transforms_run_in_the_order_given_and_leave_the_dataset_alone() {
     let dataset = numbered(2, 2);
     let mut batches = (dataset.batches(2).sequential())
-        .transform(|batch| Ok(batch.view_mut::<u32, Ix2>("data")?.mapv_inplace(|x| x + 1)))
+        .transform(|batch| {
+            batch.view_mut::<u32, Ix2>("data")?.mapv_inplace(|x| x + 1);
+            Ok(())
+        })
         .transform(|batch| {
             Ok(batch.insert("data", batch.view::<u32, Ix2>("data")?.mapv(|x| x as f32 / 2.0))?)
         });
