@@ -9,7 +9,7 @@ use ndbatch::ndarray::{Array1, Array2, s};
 use ndbatch::{ChunkSource, ChunkTable, DType, Dataset, Field, Tensors};
 
 const FILES: usize = 200;
-const ROWS: usize = 50;
+const ROWS: usize = 500;
 
 /// `0.csv`, `1.csv` and so on, each with `ROWS` lines of `x,y,label`.
 struct CsvFolder {
@@ -44,7 +44,7 @@ fn main() -> ndbatch::Result<()> {
 
     let fields = [Field::new("point", DType::F32, [2]), Field::new("label", DType::F32, [])];
     let source = CsvFolder { folder: folder.path().to_owned(), fields };
-    let dataset = Dataset::options().memory(64 << 10).from_source(source)?;
+    let dataset = Dataset::options().memory(1 << 20).from_source(source)?;
     for batch in dataset.batches(16).shuffle(7, 0).take(3) {
         let (points, labels): (Array2<f32>, Array1<usize>) = batch?.take_pair()?;
         println!("{} points with the labels {labels}", points.nrows());
