@@ -24,8 +24,9 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    /// Reads a group into this memory.
-    pub(super) fn fill(&mut self, plan: &Plan, group: &Group) -> Result<()> {
+    /// Reads a group into this memory. Nothing is allocated anew for a later group, since the holes
+    /// that would leave in the heap are no part of the budget.
+    pub(super) fn fill(&mut self, plan: &Plan, group: &Group, scratch: &mut Block) -> Result<()> {
         let layout = Vec::from_iter((0..plan.fields().len()).map(|field| *plan.column(field)));
         self.blocks.resize_with(layout.len(), Block::default);
         for (block, column) in self.blocks.iter_mut().zip(&layout) {
@@ -35,6 +36,7 @@ impl Contents {
         for (_, run) in &group.runs {
             or_faults(&layout, run.len(), &mut self.blocks, |out| plan.read(run, out))?;
         }
+        self.order.make_room(group.key.map_or(0, |_| group.capacity))?;
         self.order.shuffle(group.offsets.len(), group.key)?;
 
         // The rows are in this core's cache now, and the caller's thread has the more to do.
@@ -43,7 +45,10 @@ impl Contents {
             let pays = group.key.is_some() && (1..=NARROW).contains(&column.bytes());
             let arranges = pays && !column.listed && block.is_sound() && block.len() <= ARRANGED;
             if arranges {
-                arrange(block, column.bytes(), &self.order)?;
+                scratch.rewind((0, 0));
+                scratch.reserve_rows(column, group.capacity)?;
+                scratch.extend(block.bytes())?;
+                arrange(scratch.bytes(), block, column.bytes(), &self.order)?;
             }
             self.arranged.push(arranges);
         }
@@ -63,7 +68,7 @@ impl Contents {
     }
 }
 
-fn arrange(block: &mut Block, bytes: usize, order: &Permutation) -> Result<()> {
+fn arrange(from: &[u8], block: &mut Block, bytes: usize, order: &Permutation) -> Result<()> {
     #[inline(always)]
     fn copy(from: &[u8], to: &mut [u8], bytes: usize, order: &Permutation) {
         for (offset, to) in to.chunks_exact_mut(bytes).enumerate() {
@@ -71,14 +76,13 @@ fn arrange(block: &mut Block, bytes: usize, order: &Permutation) -> Result<()> {
         }
     }
 
-    let from = block.bytes().to_vec();
     block.rewind((0, 0));
     let to = block.grow(from.len())?;
     // A constant length spares labels a call each.
     match bytes {
-        1 => copy(&from, to, 1, order),
-        4 => copy(&from, to, 4, order),
-        _ => copy(&from, to, bytes, order),
+        1 => copy(from, to, 1, order),
+        4 => copy(from, to, 4, order),
+        _ => copy(from, to, bytes, order),
     }
     Ok(())
 }

@@ -105,7 +105,8 @@ impl Batches {
         self.set("drop_last", |settings| settings.drop_last = true)
     }
 
-    /// Makes batches ahead on `count` threads (256 at most); 0 does everything, reading too, on
+    /// Makes batches ahead on `count` threads (256 at most), and reads streamed data on as many
+    /// more; 0 does everything, reading too, on
     /// the calling thread. By default threads are used where the work repays handing it over.
     ///
     /// The batches are the same either way.

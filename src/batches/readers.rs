@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use super::contents::Contents;
 use crate::error::Result;
 use crate::order::Group;
-use crate::storage::lock;
+use crate::storage::{Block, lock};
 use crate::view::Plan;
 
 pub(super) struct Readers {
@@ -25,6 +25,8 @@ struct Shared {
     queued: Condvar,
     /// Memory to fill again. Fresh memory would cost a page fault every 4 KiB.
     spare: Mutex<Vec<Contents>>,
+    /// One for each thread that has been filling at the same time as others.
+    scratch: Mutex<Vec<Block>>,
 }
 
 pub(super) enum Urgency {
@@ -42,9 +44,13 @@ pub(super) struct Buffer {
 
 impl Readers {
     pub(super) fn new(plan: &Arc<Plan>, count: usize) -> Self {
-        let (queue, spare) = (Mutex::new(Some(VecDeque::new())), Mutex::default());
-        let shared =
-            Arc::new(Shared { plan: Arc::clone(plan), queue, queued: Condvar::new(), spare });
+        let shared = Arc::new(Shared {
+            plan: Arc::clone(plan),
+            queue: Mutex::new(Some(VecDeque::new())),
+            queued: Condvar::new(),
+            spare: Mutex::default(),
+            scratch: Mutex::default(),
+        });
         let spawn = |number: usize| {
             let shared = Arc::clone(&shared);
             // A thread that cannot be had costs only speed.
@@ -99,9 +105,11 @@ impl Shared {
     }
 
     fn fill(&self, group: &Group) -> Result<Contents> {
-        let spare = lock(&self.spare).pop();
-        let mut contents = spare.unwrap_or_default();
-        contents.fill(&self.plan, group).map(|()| contents)
+        let mut contents = lock(&self.spare).pop().unwrap_or_default();
+        let mut scratch = lock(&self.scratch).pop().unwrap_or_default();
+        let filled = contents.fill(&self.plan, group, &mut scratch);
+        lock(&self.scratch).push(scratch);
+        filled.map(|()| contents)
     }
 }
 

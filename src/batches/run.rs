@@ -1,6 +1,5 @@
 //! A started iterator: takes steps from the schedule, and makes each batch here or ahead.
 
-use std::num::NonZero;
 use std::sync::Arc;
 use std::vec;
 
@@ -8,7 +7,7 @@ use super::Batch;
 use super::context::Context;
 use super::loader::Loader;
 use super::settings::{Resolved, Settings, Transform};
-use super::workers::Workers;
+use super::workers::{Workers, cores};
 use crate::error::{ErrorKind, Result, guard};
 use crate::order::Schedule;
 
@@ -130,8 +129,4 @@ fn finish(mut batch: Batch, transforms: &[Transform]) -> Result<Batch> {
         guard(ErrorKind::Transform, "a transform", || transform(&mut batch))?;
     }
     Ok(batch)
-}
-
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::loader::Loaded;
 use super::readers::{Buffer, Readers, Urgency};
+use super::workers::cores;
 use crate::error::Result;
 use crate::order::{Lanes, Schedule, Step, Window};
 use crate::view::Plan;
@@ -30,10 +31,10 @@ impl Stream {
         seed: Option<u64>,
         threads: Option<usize>,
     ) -> Self {
-        // Four keep a disk busy. Each may hold a chunk of a user's source beside the budget.
-        let affordable = ((16 << 20) / window.chunk_bytes.max(1)).max(1) as usize;
-        let count =
-            if threads == Some(0) { 0 } else { threads.unwrap_or(0).clamp(4, 256).min(affordable) };
+        // Four keep a disk busy, but more than there are cores starve the calling thread.
+        let wanted = threads.map_or_else(|| cores().clamp(2, 4), |count| count.min(256));
+        // Each may hold a chunk of a user's source beside the budget.
+        let count = wanted.min(((16 << 20) / window.chunk_bytes.max(1)).max(1) as usize);
         let (lanes, readers) = (vec![VecDeque::new(); window.lanes], Readers::new(plan, count));
         Self { plan: Arc::clone(plan), window, seed, orders: Vec::new(), lanes, readers }
     }

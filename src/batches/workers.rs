@@ -4,6 +4,7 @@
 //! start it. So this cannot deadlock, whatever pool the caller is in.
 
 use std::collections::VecDeque;
+use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -88,4 +89,8 @@ impl<T> Drop for Workers<T> {
         self.pool = None;
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
+}
+
+pub(super) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
 }

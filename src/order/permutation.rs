@@ -26,16 +26,22 @@ impl Permutation {
             self.network = Some(Feistel::new(len, key));
             return Ok(());
         };
-        if self.table.capacity() < len {
-            self.table = Vec::new();
-            reserve(&mut self.table, len)?;
-            advise_huge_pages(self.table.as_ptr().cast(), 4 * len);
-        }
+        self.make_room(len)?;
         // Fisher-Yates from the inside out: each number takes a random place among those so far.
         let mut rng = key.rng();
         self.table.extend(0..count);
         for newest in 1..len {
             self.table.swap(newest, rng.below(newest + 1));
+        }
+        Ok(())
+    }
+
+    /// Makes sure that no shuffle of up to `len` needs more memory.
+    pub(crate) fn make_room(&mut self, len: usize) -> Result<()> {
+        if self.table.capacity() < len && u32::try_from(len).is_ok() {
+            self.table = Vec::new();
+            reserve(&mut self.table, len)?;
+            advise_huge_pages(self.table.as_ptr().cast(), 4 * len);
         }
         Ok(())
     }
