@@ -109,6 +109,8 @@ pub struct Floor {
     order: Aligned<u32>,
     out: Aligned<f32>,
     distance: usize,
+    /// How many rows earlier still a row's first line is prefetched, to have its page looked up.
+    lead: usize,
 }
 
 impl Floor {
@@ -130,20 +132,20 @@ impl Floor {
             order,
             out,
             distance: 2,
+            lead: 0,
         }
     }
 
-    /// Settles on the prefetch distance that is quickest for this work.
+    /// Settles on the prefetch distances that are quickest for this work.
     pub fn tune<S: Stored>(&mut self, size: usize) {
-        let mut best = (f64::INFINITY, 0);
-        for distance in
-            [1, 2, 3, 4, 8, 16, 32].repeat(if self.labels.len() > 1 << 20 { 2 } else { 5 })
-        {
-            self.distance = distance;
+        let choices = [1, 2, 3, 4, 8, 16, 32].map(|distance| [(distance, 0), (distance, 3)]);
+        let mut best = (f64::INFINITY, (0, 0));
+        for choice in choices.concat().repeat(if self.labels.len() > 1 << 20 { 2 } else { 5 }) {
+            (self.distance, self.lead) = choice;
             let time = seconds(|| self.epoch::<S>(&mut Consumer::default(), size, 0));
-            best = if time < best.0 { (time, distance) } else { best };
+            best = if time < best.0 { (time, choice) } else { best };
         }
-        self.distance = best.1;
+        (self.distance, self.lead) = best.1;
     }
 
     pub fn epoch<S: Stored>(&mut self, consumer: &mut Consumer, size: usize, epoch: u64) {
@@ -184,8 +186,14 @@ impl Floor {
         for (number, batch) in order.chunks(size).enumerate() {
             let mut to = out.as_mut_ptr().cast::<[f32; 8]>();
             for (at, &sample) in batch.iter().enumerate() {
-                let later =
-                    order[(number * size + at + self.distance).min(order.len() - 1)] as usize;
+                let sample_in =
+                    |rows: usize| order[(number * size + at + rows).min(order.len() - 1)] as usize;
+                let later = sample_in(self.distance);
+                if self.lead > 0 {
+                    prefetch(
+                        data.wrapping_add(sample_in(self.distance + self.lead) * width * S::SIZE),
+                    );
+                }
                 // SAFETY: every row is inside `data`, and `out` has room for a batch of them.
                 unsafe {
                     let (mut from, mut ahead) = (

@@ -2,7 +2,7 @@
 
 use ndbatch::half::{bf16, f16};
 use ndbatch::ndarray::{Array1, Array2, Axis};
-use ndbatch::{Dataset, Tensors};
+use ndbatch::{Batches, Dataset, Tensors};
 
 use crate::MNIST;
 use crate::common::Target::{AtLeast, AtMost};
@@ -13,14 +13,22 @@ const SCALE: f32 = 1.0 / 255.0;
 
 fn versus<S: Stored>(what: &str, most: f64, floor: &mut Floor, dataset: &Dataset, size: usize) {
     floor.tune::<S>(size);
+    let batches = |epoch| dataset.batches(size).shuffle(1, epoch);
     let race = Race::run(
         if dataset.len() > 1 << 20 { 9 } else { 41 },
         &mut [
-            &mut |consumer, epoch| consumer.eat_all(dataset.batches(size).shuffle(1, epoch)),
+            &mut |consumer, epoch| consumer.eat_all(batches(epoch)),
             &mut |consumer, epoch| floor.epoch::<S>(consumer, size, epoch),
+            &mut |consumer, epoch| consumer.eat_all(batches(epoch).threads(0)),
         ],
     );
-    report(what, race.ratio(0, 1), AtMost(most), &format!("floor {:.1} ms", race.time(1) * 1e3));
+    conclude(what, most, &race);
+}
+
+/// The contenders are ndbatch, the floor, and ndbatch with no threads.
+fn conclude(what: &str, most: f64, race: &Race) {
+    let note = format!("threads(0) {:.2}, floor {:.1} ms", race.ratio(2, 1), race.time(1) * 1e3);
+    report(what, race.ratio(0, 1), AtMost(most), &note);
 }
 
 fn mnist_and_floor() -> (Dataset, Floor) {
@@ -103,7 +111,7 @@ pub fn sizes() {
         .unwrap();
     floor.channels = means.into_iter().zip(stds.map(f32::recip)).collect();
     versus::<U8>("CIFAR-sized, batch 64, normalised by channel", 1.15, &mut floor, &dataset, 64);
-    for width in [96, 200, 12_288] {
+    for width in [24, 96, 200, 12_288] {
         let len = (80 << 20) / width;
         let (dataset, mut floor) = synthetic(&Random(1).bytes(len * width), "u8", len, width);
         versus::<U8>(&format!("{width} u8 to f32, batch 48"), 1.15, &mut floor, &dataset, 48);
@@ -148,8 +156,9 @@ pub fn views() {
         .one_hot("hot", 10)
         .unwrap();
     let both = scaled.zip(&hot).unwrap();
-    let mut ours = |consumer: &mut Consumer, epoch| {
-        for mut batch in both.batches(64).shuffle(1, epoch).map(Result::unwrap) {
+    let batches = |epoch| both.batches(64).shuffle(1, epoch);
+    let eat = |consumer: &mut Consumer, batches: Batches| {
+        for mut batch in batches.map(Result::unwrap) {
             let labels = batch.take("labels").unwrap();
             consumer.eat_arrays(&batch.take("images").unwrap(), &labels);
             consumer.eat_arrays(&batch.take("hot").unwrap(), &labels);
@@ -157,9 +166,13 @@ pub fn views() {
     };
     let race = Race::run(
         41,
-        &mut [&mut ours, &mut |consumer, epoch| floor.epoch::<U8>(consumer, 64, epoch)],
+        &mut [
+            &mut |consumer, epoch| eat(consumer, batches(epoch)),
+            &mut |consumer, epoch| floor.epoch::<U8>(consumer, 64, epoch),
+            &mut |consumer, epoch| eat(consumer, batches(epoch).threads(0)),
+        ],
     );
-    report("MNIST with one_hot", race.ratio(0, 1), AtMost(1.3), "");
+    conclude("MNIST with one_hot", 1.3, &race);
 
     let numbers =
         Dataset::from_tensors(Tensors::new().with("n", Array1::from_iter(0..60_000_u32))).unwrap();

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use ndarray::{Array, ArrayView, ArrayViewMut, Dimension, IxDyn};
 
 use super::context::Context;
-use super::loader::{Indices, Loaded};
+use super::indices::Indices;
+use super::loader::Loaded;
 use super::slot::{Prepared, Scope, Slot};
 use crate::element::{
     Element, Pattern, SparseRows, Values, convert, dimension, into_array, too_large,

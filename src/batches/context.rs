@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::loader::Indices;
-use crate::element::{Samples, Values};
+use super::indices::Indices;
+use crate::element::{Column, Samples, Values};
 use crate::error::Result;
-use crate::field::DType;
+use crate::field::{DType, Form};
 use crate::order::{Checkpoint, Fingerprint, Position, Window};
 use crate::source::Grid;
 use crate::view::Plan;
@@ -65,12 +65,25 @@ impl Context {
     pub(super) fn gather(&self, field: usize, indices: &Indices, out: Values) -> Result<Samples> {
         let grids = self.grids.as_ref().expect("only fields with a grid wait to be gathered");
         let assemble = |rows: &[&[u8]]| self.plan.assemble(field, rows, indices, out);
-        grids[field].with_rows(
-            self.plan.column(field),
-            indices.with_upcoming(),
-            indices.len(),
-            assemble,
-        )
+        let column = self.plan.column(field);
+        if let Some((ticket, rows)) = indices.ticket()
+            && let Some(shelf) = ticket.redeem()
+            && let Some(packed) = shelf.rows(field, column, rows)
+        {
+            return assemble(&[packed]);
+        }
+        grids[field].with_rows(column, indices.with_upcoming(), indices.len(), assemble)
+    }
+
+    /// Each field, if it is in use so far and its rows can be laid end to end.
+    pub(super) fn packable(&self) -> Vec<Option<(Grid, Column)>> {
+        let field = |(number, grid): (usize, &Grid)| {
+            let column = *self.plan.column(number);
+            let in_use = !self.lazy[number] || self.asked(number).is_some();
+            (in_use && column.form == Form::Plain && grid.is_sound())
+                .then(|| (grid.clone(), column))
+        };
+        self.grids.iter().flat_map(|grids| grids.iter()).enumerate().map(field).collect()
     }
 
     pub(super) fn note_asked(&self, field: usize, dtype: DType) {

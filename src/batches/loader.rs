@@ -1,13 +1,16 @@
 //! Turns a step into its samples, from memory or through the window.
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::indices::Indices;
+use super::packer::Packer;
+use super::resident::Resident;
 use super::settings::window;
 use super::stream::Stream;
-use crate::element::{Samples, lookahead};
+use crate::element::Samples;
 use crate::error::Result;
-use crate::order::{Key, Permutation, Position, Purpose, Schedule, Step, Window};
+use crate::order::{Position, Schedule, Step, Window};
 use crate::source::Grid;
 use crate::view::Plan;
 
@@ -17,16 +20,9 @@ pub(crate) struct Loader {
 }
 
 enum Supply {
-    Memory(Memory),
+    /// With each field's rows. Some views have none, and are read through for each batch.
+    Memory(Resident, Result<Option<Arc<[Grid]>>>),
     Window(Box<Stream>),
-}
-
-struct Memory {
-    /// Each field's rows. Some views have none, and are read through for each batch.
-    grids: Result<Option<Arc<[Grid]>>>,
-    seed: Option<u64>,
-    epoch: Option<u64>,
-    order: Permutation,
 }
 
 /// A step's samples on this rank.
@@ -36,33 +32,6 @@ pub(super) struct Loaded {
     pub(super) fields: Option<Vec<Samples>>,
 }
 
-/// The indices of a batch, and after them the first few of the next, whose rows are prefetched.
-#[derive(Clone)]
-pub(super) struct Indices {
-    all: Vec<usize>,
-    len: usize,
-}
-
-impl Indices {
-    pub(super) fn with_upcoming(&self) -> &[usize] {
-        &self.all
-    }
-}
-
-impl From<Vec<usize>> for Indices {
-    fn from(all: Vec<usize>) -> Self {
-        Self { len: all.len(), all }
-    }
-}
-
-impl Deref for Indices {
-    type Target = [usize];
-
-    fn deref(&self) -> &[usize] {
-        &self.all[..self.len]
-    }
-}
-
 impl Loader {
     pub(super) fn new(
         plan: &Arc<Plan>,
@@ -70,19 +39,32 @@ impl Loader {
         window: Option<Window>,
         threads: Option<usize>,
     ) -> Self {
-        let supply = match window {
-            Some(window) => Supply::Window(Box::new(Stream::new(plan, window, seed, threads))),
-            None => {
-                let grids = plan.keep().map(|grids| grids.map(Arc::from));
-                Supply::Memory(Memory { grids, seed, epoch: None, order: Permutation::default() })
-            }
-        };
-        Self { plan: Arc::clone(plan), supply }
+        Self::with(plan, seed, window, threads, true)
     }
 
     /// A loader for [`Self::positions`] of the first epoch of `seed`.
     pub(crate) fn shuffled(plan: &Arc<Plan>, seed: u64) -> Result<Self> {
-        Ok(Self::new(plan, Some(seed), window(plan, true)?, None))
+        Ok(Self::with(plan, Some(seed), window(plan, true)?, None, false))
+    }
+
+    /// With `steady`, each step that is loaded follows the one before, and has its size.
+    fn with(
+        plan: &Arc<Plan>,
+        seed: Option<u64>,
+        window: Option<Window>,
+        threads: Option<usize>,
+        steady: bool,
+    ) -> Self {
+        let supply = match window {
+            Some(window) => {
+                Supply::Window(Box::new(Stream::new(plan, window, seed, threads, steady)))
+            }
+            None => Supply::Memory(
+                Resident::new(plan, seed, steady),
+                plan.keep().map(|grids| grids.map(Arc::from)),
+            ),
+        };
+        Self { plan: Arc::clone(plan), supply }
     }
 
     /// The indices and the fields at some positions. Successive calls ascend.
@@ -101,29 +83,24 @@ impl Loader {
 
     pub(super) fn grids(&self) -> Option<Arc<[Grid]>> {
         match &self.supply {
-            Supply::Memory(memory) => memory.grids.clone().ok().flatten(),
+            Supply::Memory(_, grids) => grids.clone().ok().flatten(),
             Supply::Window(_) => None,
         }
     }
 
-    pub(super) fn load(&mut self, schedule: &Schedule, step: &Step) -> Result<Loaded> {
-        let memory = match &mut self.supply {
-            Supply::Window(stream) => return stream.load(schedule, step),
-            Supply::Memory(memory) => memory,
-        };
-        memory.grids.as_ref().map_err(Clone::clone)?;
-        if memory.epoch != Some(step.epoch) {
-            let key =
-                memory.seed.map(|seed| Key::new(Purpose::Samples).with(seed).with(step.epoch));
-            memory.order.shuffle(schedule.len, key)?;
-            memory.epoch = Some(step.epoch);
+    pub(super) fn pack_with(&mut self, packer: Option<Packer>) {
+        if let Supply::Memory(resident, _) = &mut self.supply {
+            resident.pack_with(packer);
         }
-        let own = schedule.deal(step);
-        let next = own.start.saturating_add(schedule.step_len).min(schedule.len);
-        let upcoming = next..schedule.len.min(next + lookahead(0));
-        let (len, mut all) = (own.len(), Vec::with_capacity(own.len() + upcoming.len()));
-        memory.order.extend(&mut all, own);
-        memory.order.extend(&mut all, upcoming);
-        Ok(Loaded { indices: Indices { all, len }, fields: None })
+    }
+
+    pub(super) fn load(&mut self, schedule: &Schedule, step: &Step) -> Result<Loaded> {
+        match &mut self.supply {
+            Supply::Window(stream) => stream.load(schedule, step),
+            Supply::Memory(_, Err(error)) => Err(error.clone()),
+            Supply::Memory(resident, _) => {
+                Ok(Loaded { indices: resident.indices(schedule, step)?, fields: None })
+            }
+        }
     }
 }

@@ -5,13 +5,17 @@
 mod batch;
 mod contents;
 mod context;
+mod indices;
 mod launcher;
 mod loader;
+mod packer;
 mod readers;
+mod resident;
 mod run;
 mod settings;
 mod slot;
 mod stream;
+mod tile;
 mod workers;
 
 use std::fmt;

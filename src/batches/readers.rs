@@ -2,16 +2,35 @@
 //!
 //! Reads block, so they have threads of their own and stay off rayon's. Whoever needs a buffer
 //! that no reader has started fills it, so nothing ever waits on a queue.
+//!
+//! A disk wants many reads at a time, but reads from the page cache are work, and would starve the
+//! calling thread. So only as many readers run as there are other cores, unless the caller has
+//! lately spent over a quarter of its time waiting for them: then there is a rush, and all run.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
-use super::contents::Contents;
+use super::contents::{ARRANGED, Contents};
+use super::workers::cores;
+use crate::element::Column;
 use crate::error::Result;
-use crate::order::Group;
-use crate::storage::{Block, lock};
+use crate::order::{Group, Window};
+use crate::source::blocks;
+use crate::storage::{Block, Slab, lock};
 use crate::view::Plan;
+
+/// Enough to keep a disk busy.
+const READERS: usize = 8;
+
+/// The caller's waiting counts fourfold as a debt that time repays. A rush lasts while the debt is
+/// past the first of these, and the second bounds it.
+const PATIENCE: Duration = Duration::from_millis(200);
+const MEMORY: Duration = Duration::from_secs(1);
+
+/// What the readers may hold beside the budget, in chunks of a user's source and in scratch.
+const BESIDE: u64 = 16 << 20;
 
 pub(super) struct Readers {
     shared: Arc<Shared>,
@@ -20,13 +39,25 @@ pub(super) struct Readers {
 
 struct Shared {
     plan: Arc<Plan>,
-    /// `None` tells the readers to end.
-    queue: Mutex<Option<VecDeque<Weak<Buffer>>>>,
-    queued: Condvar,
+    queue: Mutex<Queue>,
+    may_start: Condvar,
     /// Memory to fill again. Fresh memory would cost a page fault every 4 KiB.
     spare: Mutex<Vec<Contents>>,
+    /// Memory not yet filled, for blocks of `lens`.
+    slab: Mutex<Slab>,
+    lens: Vec<usize>,
     /// One for each thread that has been filling at the same time as others.
-    scratch: Mutex<Vec<Block>>,
+    scratch: Mutex<Vec<Vec<Block>>>,
+}
+
+struct Queue {
+    buffers: VecDeque<Weak<Buffer>>,
+    /// The readers at work, and how many may be without a rush.
+    busy: usize,
+    calm: usize,
+    /// When the caller will have made up for its waiting.
+    repaid: Option<Instant>,
+    ended: bool,
 }
 
 pub(super) enum Urgency {
@@ -43,12 +74,28 @@ pub(super) struct Buffer {
 }
 
 impl Readers {
-    pub(super) fn new(plan: &Arc<Plan>, count: usize) -> Self {
+    pub(super) fn new(plan: &Arc<Plan>, window: &Window, threads: Option<usize>) -> Self {
+        let (layout, rows) = (plan.layout(), window.capacity());
+        let lens = layout.iter().map(|column| match column.listed {
+            true => 0,
+            false => column.bytes().saturating_mul(rows.unwrap_or(0)),
+        });
+        let scratch = match layout.iter().any(Column::is_narrow) {
+            true => window.group_bytes.min(ARRANGED as u64),
+            false => 0,
+        };
+        let most = (BESIDE / window.chunk_bytes.max(scratch).max(1)).max(1) as usize;
+        let count = threads.unwrap_or(READERS.min(2 * window.lanes)).min(most).min(256);
+        let calm = threads.unwrap_or_else(|| (cores() - 1).max(1));
+
+        let queue = Queue { buffers: VecDeque::new(), busy: 0, calm, repaid: None, ended: false };
         let shared = Arc::new(Shared {
             plan: Arc::clone(plan),
-            queue: Mutex::new(Some(VecDeque::new())),
-            queued: Condvar::new(),
+            queue: Mutex::new(queue),
+            may_start: Condvar::new(),
             spare: Mutex::default(),
+            slab: Mutex::new(Slab::new(2 * window.lanes, lens.clone())),
+            lens: lens.collect(),
             scratch: Mutex::default(),
         });
         let spawn = |number: usize| {
@@ -66,47 +113,75 @@ impl Readers {
         let shared = Arc::clone(&self.shared);
         let buffer = Arc::new(Buffer { epoch, group, contents: OnceLock::new(), shared });
         if !self.threads.is_empty() {
-            if let Some(queue) = &mut *lock(&self.shared.queue) {
-                match urgency {
-                    Urgency::Now => queue.push_front(Arc::downgrade(&buffer)),
-                    Urgency::Later => queue.push_back(Arc::downgrade(&buffer)),
-                }
+            let mut queue = lock(&self.shared.queue);
+            match urgency {
+                Urgency::Now => queue.buffers.push_front(Arc::downgrade(&buffer)),
+                Urgency::Later => queue.buffers.push_back(Arc::downgrade(&buffer)),
             }
-            self.shared.queued.notify_one();
+            if queue.may_start() {
+                drop(queue);
+                self.shared.may_start.notify_one();
+            }
         }
         buffer
+    }
+
+    /// Returns once `buffer` is filled, and counts the time towards a rush.
+    pub(super) fn wait_for(&self, buffer: &Buffer) {
+        if buffer.contents.get().is_some() || self.threads.is_empty() {
+            return;
+        }
+        let start = Instant::now();
+        drop(buffer.contents());
+        let (waited, mut queue) = (start.elapsed(), lock(&self.shared.queue));
+        let repaid = queue.repaid.map_or(start, |repaid| repaid.max(start)) + 4 * waited;
+        queue.repaid = Some(repaid.min(start + waited + MEMORY));
+        if queue.may_start() {
+            self.shared.may_start.notify_all();
+        }
     }
 }
 
 impl Drop for Readers {
     fn drop(&mut self) {
-        *lock(&self.shared.queue) = None;
-        self.shared.queued.notify_all();
+        lock(&self.shared.queue).ended = true;
+        self.shared.may_start.notify_all();
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Queue {
+    fn may_start(&self) -> bool {
+        let is_rush = || self.repaid.is_some_and(|repaid| repaid > Instant::now() + PATIENCE);
+        !self.buffers.is_empty() && (self.busy < self.calm || is_rush())
     }
 }
 
 impl Shared {
     fn serve(&self) {
+        let mut queue = lock(&self.queue);
         loop {
-            let idle =
-                |queue: &mut Option<VecDeque<_>>| queue.as_ref().is_some_and(VecDeque::is_empty);
-            let mut queue = self
-                .queued
-                .wait_while(lock(&self.queue), idle)
+            queue = (self.may_start.wait_while(queue, |it| !it.ended && !it.may_start()))
                 .unwrap_or_else(PoisonError::into_inner);
-            let Some(next) = queue.as_mut().and_then(VecDeque::pop_front) else { return };
+            let (false, Some(next)) = (queue.ended, queue.buffers.pop_front()) else { return };
+            queue.busy += 1;
             drop(queue);
             if let Some(buffer) = next.upgrade() {
                 // An error waits in the buffer for the batches that need it.
                 drop(buffer.contents());
             }
+            queue = lock(&self.queue);
+            queue.busy -= 1;
         }
     }
 
     fn fill(&self, group: &Group) -> Result<Contents> {
-        let mut contents = lock(&self.spare).pop().unwrap_or_default();
-        let mut scratch = lock(&self.scratch).pop().unwrap_or_default();
+        let fresh = || {
+            let mut slab = lock(&self.slab);
+            Contents::new(self.lens.iter().map(|&len| slab.block(len)).collect())
+        };
+        let mut contents = lock(&self.spare).pop().unwrap_or_else(fresh);
+        let mut scratch = lock(&self.scratch).pop().unwrap_or_else(|| blocks(self.lens.len()));
         let filled = contents.fill(&self.plan, group, &mut scratch);
         lock(&self.scratch).push(scratch);
         filled.map(|()| contents)

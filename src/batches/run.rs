@@ -1,35 +1,27 @@
 //! A started iterator: takes steps from the schedule, and makes each batch here or ahead.
 
 use std::sync::Arc;
-use std::vec;
 
 use super::Batch;
 use super::context::Context;
 use super::loader::Loader;
+use super::packer::Packer;
 use super::settings::{Resolved, Settings, Transform};
 use super::workers::{Workers, cores};
 use crate::error::{ErrorKind, Result, guard};
 use crate::order::Schedule;
 
-/// Handing a smaller batch from one thread to another costs what making it there saves.
-const WORTH_A_THREAD: usize = 768 << 10;
+/// Handing a smaller batch from one thread to another costs more than handing over its stored rows.
+const WORTH_A_THREAD: usize = 1 << 20;
 
-/// Unless its samples are stored in up to this many bytes, in data past the caches. Then the time
-/// goes on waiting for memory, which two cores do twice as fast, and there is little to hand over.
-const NARROW: u64 = 256;
+/// Smaller data is served by the caches, and leaves a packer no waiting to take over.
 const PAST_THE_CACHES: u64 = 16 << 20;
-
-/// Narrow samples in one job, so that waking a worker is a small part of it.
-const NARROW_JOB: usize = 2048;
 
 /// The memory that batches made ahead may take, unless the caller asks for threads or transforms.
 const AHEAD: usize = 10 << 20;
 
 pub(super) struct Run {
-    workers: Option<Workers<Vec<Result<Batch>>>>,
-    batches_per_job: usize,
-    /// The rest of the oldest job.
-    ready: vec::IntoIter<Result<Batch>>,
+    workers: Option<Workers<Result<Batch>>>,
     /// The batches left when it is time to decide on workers, if that is ours to decide.
     decide_at: Option<usize>,
     context: Arc<Context>,
@@ -60,8 +52,6 @@ impl Run {
         let workers = (count > 0 && steps > 1).then(|| Workers::new(count, (2 * count).max(4)));
         Ok(Self {
             workers: workers.flatten(),
-            batches_per_job: 1,
-            ready: vec::IntoIter::default(),
             decide_at: steps.checked_sub(1).filter(|_| undecided),
             context: Arc::new(context.in_run(settings.split, seed, first_epoch, shuffled_in)),
             transforms,
@@ -81,37 +71,34 @@ impl Run {
             self.decide();
         }
         self.left = self.left.checked_sub(1)?;
-        if let Some(batch) = self.ready.next() {
-            return Some(batch);
-        }
         let Some(mut workers) = self.workers.take() else {
             return self.begin(false).map(|batch| finish(batch?, &self.transforms));
         };
-        while workers.has_room() {
-            let job = Vec::from_iter((0..self.batches_per_job).map_while(|_| self.begin(true)));
-            if job.is_empty() {
-                break;
-            }
+        while workers.has_room()
+            && let Some(batch) = self.begin(true)
+        {
             let transforms = Arc::clone(&self.transforms);
-            workers.push(move || job.into_iter().map(|it| finish(it?, &transforms)).collect());
+            workers.push(move || finish(batch?, &transforms));
         }
-        self.ready = self.workers.insert(workers).pop()?.into_iter();
-        self.ready.next()
+        self.workers.insert(workers).pop()
     }
 
     /// The size of a batch is known only once the caller has taken the first one's arrays.
     fn decide(&mut self) {
         let (stored, bytes) = (self.context.plan.chunks(), self.context.sample_bytes());
-        let narrow = stored.sample_bytes() <= NARROW && stored.bytes() >= PAST_THE_CACHES;
-        if narrow && bytes > 0 && self.context.seed.is_some() {
-            let samples = NARROW_JOB.min(WORTH_A_THREAD / bytes);
-            self.batches_per_job = samples.div_ceil(self.size).max(1);
-        } else if bytes.saturating_mul(self.size) < WORTH_A_THREAD {
+        let is_large = bytes.saturating_mul(self.size) >= WORTH_A_THREAD;
+        let is_packed = self.context.seed.is_some()
+            && stored.bytes() >= PAST_THE_CACHES
+            // A few values of long rows make a small batch, but a large page.
+            && stored.sample_bytes().saturating_mul(self.size as u64) <= 2 * WORTH_A_THREAD as u64;
+        if !(is_large || is_packed) || self.left <= 1 || cores() == 1 {
             return;
         }
-        if self.left > self.batches_per_job && cores() > 1 {
-            let depth = (AHEAD / bytes / self.size / self.batches_per_job).clamp(2, 4);
+        if is_large {
+            let depth = (AHEAD / bytes / self.size).clamp(2, 4);
             self.workers = Workers::new((cores() - 1).min(depth), depth);
+        } else {
+            self.loader.pack_with(Packer::new(self.context.packable()));
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use ndarray::IxDyn;
 
 use super::context::Context;
-use super::loader::Indices;
+use super::indices::Indices;
 use crate::element::{Samples, Values, convert, shape_for};
 use crate::error::Result;
 use crate::field::{DType, Field};

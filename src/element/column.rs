@@ -40,6 +40,12 @@ impl Column {
         self.width * self.encoding.size()
     }
 
+    /// Whether rows are so short that finding one costs more than copying it. Such rows are laid
+    /// end to end first, and converted together.
+    pub(crate) fn is_narrow(&self) -> bool {
+        !self.listed && (1..=128).contains(&self.bytes())
+    }
+
     /// The fewest bytes that a row takes.
     pub(crate) fn shortest_row(&self) -> usize {
         match self.form {

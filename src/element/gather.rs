@@ -6,7 +6,7 @@ use super::affine::Affine;
 use super::encoding::{Encoding, Stored};
 use super::kernel::{self, Isa, prefetch_row};
 use super::scalar::Scalar;
-use super::values::{Values, with_values};
+use super::values::{Values, reserve, with_values};
 use crate::error::{Error, error};
 use crate::field::DType;
 
@@ -50,6 +50,13 @@ pub(crate) fn gather(
     gather_with(Isa::best(), encoding, rows, affine, out)
 }
 
+/// Appends `rows` as they are.
+pub(crate) fn pack(rows: &[&[u8]], out: &mut Vec<u8>) -> Result<(), Error> {
+    reserve(out, rows.iter().map(|row| row.len()).sum())?;
+    copy::<u8, false>(Isa::best(), rows, out);
+    Ok(())
+}
+
 /// The same values in another type.
 pub(crate) fn convert(values: &Values, dtype: DType) -> Result<Values, Misfit> {
     let mut out = Values::new(dtype);
@@ -71,10 +78,6 @@ fn gather_with(
     let stored = Values::new(dtype);
     match (encoding.stored, out) {
         (_, out) if out.dtype() == dtype && affine.is_none() => decode(isa, encoding, rows, out),
-        // Labels are gathered first and converted together.
-        (_, out) if len == rows.len() && len > 1 => {
-            return in_two_passes(isa, encoding, rows, affine, out);
-        }
         (Stored::Plain(DType::F16), Values::F32(out)) if !swapped => {
             kernel::widen_f16(isa, rows, affine, out);
         }

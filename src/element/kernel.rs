@@ -21,6 +21,10 @@ const LINE: usize = 64;
 /// Bytes in a vector.
 const VECTOR: usize = 32;
 
+/// The bytes that a kernel prefetches ahead: far enough to hide a trip to memory, near enough for
+/// the lines to stay in the cache.
+const AHEAD: usize = 2400;
+
 /// The instructions that a kernel may use. Only [`Isa::best`] gives more than the portable ones.
 #[derive(Clone, Copy)]
 pub(super) struct Isa {
@@ -57,7 +61,7 @@ impl Isa {
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
+pub(super) fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     unsafe {
@@ -67,18 +71,21 @@ pub(crate) fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// How many rows of `bytes` ahead a kernel prefetches: far enough to hide a trip to memory, near
-/// enough for the lines to stay in the cache.
+/// How many rows before their bytes a kernel asks for the first of them. Finding a row's page takes
+/// a trip to memory of its own, which would stall the prefetches behind it.
+const PAGE_LEAD: usize = 3;
+
+/// How many rows of `bytes` ahead a kernel looks.
 ///
 /// Empty rows add nothing to the output, so a caller can append the starts of as many rows that it
 /// will want next, and have them prefetched too.
 pub(crate) fn lookahead(bytes: usize) -> usize {
-    (2400 / bytes.clamp(100, 2400) as u32) as usize
+    (AHEAD as u32 / bytes.clamp(128, AHEAD) as u32) as usize + PAGE_LEAD
 }
 
 /// Asks for a row, or for the start of a long one.
 #[inline]
-pub(super) fn prefetch_row(row: &[u8]) {
+pub(crate) fn prefetch_row(row: &[u8]) {
     let len = row.len().min(16 * LINE);
     let mut at = 0;
     while at < len {
@@ -111,13 +118,16 @@ fn sweep<T: Copy, S: Span<T>>(
     finish: Option<impl Fn(&mut [T])>,
     out: &mut Vec<T>,
 ) {
-    let distance = lookahead(rows.first().map_or(0, |row| row.len()));
+    let distance = lookahead(rows.first().map_or(0, |row| row.len())) - PAGE_LEAD;
+    // A lone row is many samples end to end, so what comes next is further along it.
+    let along = if rows.len() == 1 { AHEAD } else { 0 };
     for row in &rows[..distance.min(rows.len())] {
         prefetch_row(row);
     }
     let (mut spare, mut written) = (out.spare_capacity_mut(), 0);
     for (position, row) in rows.iter().enumerate().filter(|(_, row)| !row.is_empty()) {
-        let ahead = rows.get(position + distance).unwrap_or(row).as_ptr();
+        let ahead = rows.get(position + distance).unwrap_or(row).as_ptr().wrapping_add(along);
+        prefetch(rows.get(position + distance + PAGE_LEAD).unwrap_or(row).as_ptr());
         let own;
         (own, spare) = spare.split_at_mut(row.len() / S::SIZE);
         cover(&spans(), row, ahead, own);
@@ -188,10 +198,6 @@ impl<T: Scalar, const SWAP: bool> Span<T> for Same<SWAP> {
 
 /// Appends rows of `T`.
 pub(super) fn copy<T: Scalar, const SWAP: bool>(isa: Isa, rows: &[&[u8]], out: &mut Vec<T>) {
-    if rows.iter().all(|row| row.len() == T::SIZE) {
-        // Labels. The loop is short enough for the processor to look ahead by itself.
-        return out.extend(rows.iter().map(|row| T::read::<SWAP>(row)));
-    }
     isa.run(
         #[inline(always)]
         || sweep(rows, || Same::<SWAP>, None::<fn(&mut [T])>, out),

@@ -199,18 +199,20 @@ pub(crate) fn shape_for(
         zip(shape.slice_mut(), leading.iter().chain(rest)).for_each(|(axis, len)| *axis = *len);
         shape
     };
-    let stored = match longest {
+    let stored = || match longest {
         Some(longest) => shape(&[count, longest], &field.shape),
         None => shape(&[count], &field.shape),
     };
+    let own = 1 + usize::from(longest.is_some()) + field.shape.len();
     let single_steps = lengths.is_none_or(|lengths| lengths.iter().all(|&steps| steps == 1));
-    match rank.unwrap_or(stored.ndim()) {
-        rank if rank == stored.ndim() => Ok(stored),
+    match rank.unwrap_or(own) {
+        rank if rank == own => Ok(stored()),
         rank if single_steps && rank == 1 + field.shape.len() => Ok(shape(&[count], &field.shape)),
         2 if single_steps => Ok(shape(&[count, field.width()], &[])),
         1 if single_steps && field.width() == 1 => Ok(shape(&[count], &[])),
         rank => {
-            let (name, own, stored) = (&field.name, stored.ndim(), stored.slice());
+            let (name, stored) = (&field.name, stored());
+            let stored = stored.slice();
             let flat = if single_steps && own != 2 { ", or 2 to flatten each sample" } else { "" };
             Err(error!(
                 Mismatch,

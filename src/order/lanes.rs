@@ -25,23 +25,43 @@ enum Slots {
     Listed { starts: Vec<usize>, cuts: Vec<usize> },
 }
 
+/// Each run of samples, and how many of its group's come before it.
+type Runs = Vec<(usize, Range<usize>)>;
+
 /// Samples that are in memory together and shuffled together.
 pub(crate) struct Group {
     /// Its part of the lane.
     pub(crate) offsets: Range<usize>,
-    /// Each run of samples, and how many of the group's come before it.
-    pub(crate) runs: Vec<(usize, Range<usize>)>,
+    pub(crate) runs: Runs,
     pub(crate) key: Option<Key>,
     /// Samples to make room for, so that the memory serves the next group too.
     pub(crate) capacity: usize,
+    /// A run at or before each `1 << shift` of the rows, which spares a search for every sample.
+    guide: [u16; GUIDE],
+    shift: u32,
 }
 
+const GUIDE: usize = 64;
+
 impl Group {
+    fn new(offsets: Range<usize>, runs: Runs, key: Option<Key>, capacity: usize) -> Self {
+        let shift = offsets.len().div_ceil(GUIDE).next_power_of_two().ilog2();
+        let run_at = |row: usize| runs.partition_point(|(before, _)| *before <= row) - 1;
+        let guide = std::array::from_fn(|part| run_at(part << shift).min(u16::MAX.into()) as u16);
+        Self { offsets, runs, key, capacity, guide, shift }
+    }
+
     /// The dataset's index of a sample, from its place among the runs.
     #[inline]
     pub(crate) fn index(&self, row: usize) -> usize {
-        let (before, run) = &self.runs[self.runs.partition_point(|(before, _)| *before <= row) - 1];
-        run.start + (row - before)
+        let mut number = usize::from(self.guide[(row >> self.shift) % GUIDE]);
+        loop {
+            let (before, run) = &self.runs[number];
+            if row - before < run.end - run.start {
+                return run.start + (row - before);
+            }
+            number += 1;
+        }
     }
 }
 
@@ -147,7 +167,7 @@ impl Lanes {
             cut(group).max(span.start)..cut(group + 1).min(span.end)
         };
 
-        let mut runs = Vec::<(usize, Range<usize>)>::new();
+        let mut runs = Runs::new();
         for slot in self.slot_at(part.start)..=self.slot_at(part.end - 1) {
             let (start, first) = (self.start(slot), self.chunk_in(slot).samples().start);
             let (from, to) = (part.start.max(start), part.end.min(self.start(slot + 1)));
@@ -158,10 +178,7 @@ impl Lanes {
             }
         }
         let key = self.shuffle.as_ref().map(|(_, key)| key.with(part.start as u64));
-        let capacity = match self.slots {
-            Slots::Equal { len, .. } => len.saturating_mul(self.window.group_len()).min(span.len()),
-            Slots::Listed { .. } => part.len(),
-        };
-        Group { offsets: part.start - span.start..part.end - span.start, runs, key, capacity }
+        let capacity = self.window.capacity().unwrap_or(part.len());
+        Group::new(part.start - span.start..part.end - span.start, runs, key, capacity)
     }
 }

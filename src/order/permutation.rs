@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Key;
-use crate::element::{prefetch, reserve};
+use crate::element::{prefetch_row, reserve};
 use crate::error::Result;
 use crate::storage::advise_huge_pages;
 
@@ -19,19 +19,21 @@ pub(crate) struct Permutation {
 impl Permutation {
     /// Becomes the order that `key` stands for, or with no key the identity.
     pub(crate) fn shuffle(&mut self, len: usize, key: Option<Key>) -> Result<()> {
-        self.table.clear();
-        self.network = None;
-        let Some(key) = key else { return Ok(()) };
-        let Ok(count) = u32::try_from(len) else {
-            self.network = Some(Feistel::new(len, key));
+        let Some((key, count)) = key.zip(u32::try_from(len).ok()) else {
+            self.table.clear();
+            self.network = key.map(|key| Feistel::new(len, key));
             return Ok(());
         };
+        self.network = None;
         self.make_room(len)?;
+        self.table.resize(len, 0);
         // Fisher-Yates from the inside out: each number takes a random place among those so far.
-        let mut rng = key.rng();
-        self.table.extend(0..count);
-        for newest in 1..len {
-            self.table.swap(newest, rng.below(newest + 1));
+        let (table, mut rng) = (&mut self.table[..len], key.rng());
+        table[..len.min(1)].fill(0);
+        for newest in 1..count {
+            let place = rng.below(newest as usize + 1);
+            table[newest as usize] = table[place];
+            table[place] = newest;
         }
         Ok(())
     }
@@ -54,11 +56,10 @@ impl Permutation {
         }
     }
 
-    /// As [`Self::get`], for one of more tables than the processor can follow by itself.
+    /// Asks the cache for the numbers at consecutive positions.
     #[inline]
-    pub(crate) fn get_in_turn(&self, position: usize) -> usize {
-        prefetch(self.table.as_ptr().wrapping_add(position + 16).cast());
-        self.get(position)
+    pub(crate) fn prefetch(&self, positions: Range<usize>) {
+        prefetch_row(bytemuck::cast_slice(self.table.get(positions).unwrap_or_default()));
     }
 
     #[inline]

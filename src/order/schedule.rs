@@ -18,6 +18,32 @@ pub(crate) struct Step {
     pub(crate) after: Position,
 }
 
+/// Consecutive offsets of a lane, which are every `stride`th of some samples from the `first`.
+#[derive(Clone)]
+pub(crate) struct Strand {
+    pub(crate) lane: usize,
+    pub(crate) offsets: Range<usize>,
+    first: usize,
+    stride: usize,
+}
+
+impl Strand {
+    /// Where each offset goes among the samples.
+    #[inline]
+    pub(crate) fn places(&self) -> impl Iterator<Item = usize> + use<> {
+        let Self { first, stride, .. } = *self;
+        (0..self.offsets.len()).map(move |at| first + at * stride)
+    }
+
+    /// Cuts off the part before the offset `end`.
+    pub(crate) fn take_until(&mut self, end: usize) -> Self {
+        let taken = Self { offsets: self.offsets.start..self.offsets.end.min(end), ..*self };
+        self.offsets.start = taken.offsets.end;
+        self.first += taken.offsets.len() * self.stride;
+        taken
+    }
+}
+
 /// The steps that are still to come.
 #[derive(Clone)]
 pub(crate) struct Schedule {
@@ -52,8 +78,12 @@ impl Schedule {
     /// The step's positions are lined up by lane and cut into equal parts. Lanes are lined up by
     /// their remainder modulo the world, so a rank has the same lanes in every step, but for a
     /// few that it shares with a neighbour, and reads little that it does not use.
-    fn share(&self, step: &Step, lanes: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
-        let (positions, world) = (step.positions.clone(), self.world);
+    fn share(
+        &self,
+        positions: Range<usize>,
+        lanes: usize,
+    ) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let world = self.world;
         let cut = |rank: usize| (positions.len() as u128 * rank as u128 / world as u128) as usize;
         let (own, mut before) = (cut(self.rank)..cut(self.rank + 1), 0);
         let lined_up = (0..world.min(lanes)).flat_map(move |class| (class..lanes).step_by(world));
@@ -68,33 +98,45 @@ impl Schedule {
         })
     }
 
-    /// This rank's positions in a step, where there are no lanes to keep to.
-    pub(crate) fn deal(&self, step: &Step) -> Range<usize> {
+    /// This rank's part of the `positions` of a step, where there are no lanes to keep to.
+    pub(crate) fn deal(&self, positions: Range<usize>) -> Range<usize> {
         match self.world {
-            1 => step.positions.clone(),
-            _ => self.share(step, 1).next().map_or(0..0, |(_, positions)| positions),
+            1 => positions,
+            _ => self.share(positions, 1).next().map_or(0..0, |(_, own)| own),
         }
     }
 
-    /// The lane and offset of each of this rank's positions in a step, in the order of those.
-    pub(crate) fn deal_lanes(&self, step: &Step, lanes: usize) -> Vec<(usize, usize)> {
+    /// The positions of up to `steps` steps of an epoch, from the one at `start`.
+    pub(crate) fn positions(&self, start: usize, steps: usize) -> Range<usize> {
+        let len = steps.min(self.steps_from(start)).saturating_mul(self.step_len);
+        start..start + len.min(self.len - start)
+    }
+
+    /// This rank's part of `positions`, by lane. With other ranks, they are those of one step.
+    pub(crate) fn strands(&self, positions: Range<usize>, lanes: usize) -> Vec<Strand> {
         if self.world == 1 {
-            // Counting on spares a division for each sample.
-            let (mut lane, mut offset) =
-                (step.positions.start % lanes, step.positions.start / lanes);
-            let place = |_| {
-                let place = (lane, offset);
-                (lane, offset) =
-                    if lane + 1 == lanes { (0, offset + 1) } else { (lane + 1, offset) };
-                place
+            let strand = |(first, position): (usize, usize)| {
+                let (offset, len) = (position / lanes, (positions.end - position).div_ceil(lanes));
+                Strand {
+                    lane: position % lanes,
+                    offsets: offset..offset + len,
+                    first,
+                    stride: lanes,
+                }
             };
-            return step.positions.clone().map(place).collect();
+            return positions.clone().take(lanes).enumerate().map(strand).collect();
         }
         let spread =
-            |(lane, offsets): (usize, Range<usize>)| offsets.map(move |offset| (lane, offset));
-        let mut places: Vec<_> = self.share(step, lanes).flat_map(spread).collect();
-        places.sort_unstable_by_key(|&(lane, offset)| (offset, lane));
-        places
+            |(lane, offsets): (usize, Range<usize>)| offsets.map(move |offset| (offset, lane));
+        let mut places: Vec<_> = self.share(positions, lanes).flat_map(spread).collect();
+        places.sort_unstable();
+        let single = |(first, (offset, lane))| Strand {
+            lane,
+            offsets: offset..offset + 1,
+            first,
+            stride: 1,
+        };
+        places.into_iter().enumerate().map(single).collect()
     }
 
     /// The epoch and offset at which this rank next uses `lane`, from `offset` on. `now` is the
@@ -117,7 +159,7 @@ impl Schedule {
         let next = Position { epoch, consumed: position - (position - first_step) % self.step_len };
         Self { next, ..self.clone() }.take(HORIZON).find_map(|step| {
             let from = if step.epoch == epoch { offset } else { 0 };
-            let (_, offsets) = self.share(&step, lanes).find(|(used, _)| *used == lane)?;
+            let (_, offsets) = self.share(step.positions, lanes).find(|(used, _)| *used == lane)?;
             (from < offsets.end).then_some((step.epoch, from.max(offsets.start)))
         })
     }

@@ -25,7 +25,7 @@ pub(crate) struct Window {
     pub(crate) chunks: ChunkTable,
     pub(crate) lanes: usize,
     /// The most memory that one group of a lane takes, unless a single chunk takes more.
-    pub(super) group_bytes: u64,
+    pub(crate) group_bytes: u64,
     /// The memory of the largest chunk.
     pub(crate) chunk_bytes: u64,
 }
@@ -62,6 +62,20 @@ impl Window {
     /// Chunks in a group, where they are equal.
     pub(super) fn group_len(&self) -> usize {
         (self.group_bytes / self.chunk_bytes.max(1)).max(1) as usize
+    }
+
+    /// The samples that every group has room in, where chunks are equal.
+    pub(crate) fn capacity(&self) -> Option<usize> {
+        let lane = self.chunks.samples().div_ceil(self.lanes);
+        Some(self.chunks.as_equal()?.per_chunk.saturating_mul(self.group_len()).min(lane))
+    }
+
+    /// The samples that a group has at the least, unless it is at an end of its lane.
+    pub(crate) fn shortest_group(&self) -> usize {
+        match self.capacity() {
+            Some(capacity) => capacity / 2,
+            None => self.chunks.iter().map(|chunk| chunk.samples().len()).min().unwrap_or(0),
+        }
     }
 
     /// Equal for two windows that give the same order.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{ChunkTable, Request, Source, blocks, merge};
-use crate::element::{Column, lookahead};
+use crate::element::{Column, lookahead, pick_rows};
 use crate::error::Result;
 use crate::field::Form;
 use crate::storage::Block;
@@ -78,34 +78,29 @@ impl Grid {
         count: usize,
         gather: impl FnOnce(&[&[u8]]) -> Result<T>,
     ) -> Result<T> {
-        fn pack<const N: usize>(bytes: &[u8], stride: usize, rows: &[usize]) -> Vec<u8> {
-            let element =
-                |row: &usize| *bytes[row * stride..].first_chunk::<N>().expect("a whole row");
-            Vec::from_iter(rows.iter().map(element)).into_flattened()
-        }
-
         match self {
             Self::Strided { block, base, stride } if block.is_sound() => {
                 let (bytes, len) = (&block.bytes()[*base..], column.bytes());
-                // Labels are quicker to copy than to point at.
-                match len {
-                    1 => return gather(&[&pack::<1>(bytes, *stride, &all[..count])]),
-                    4 => return gather(&[&pack::<4>(bytes, *stride, &all[..count])]),
-                    8 => return gather(&[&pack::<8>(bytes, *stride, &all[..count])]),
-                    _ => {}
+                if column.is_narrow() {
+                    return gather(&[&pick_rows(bytes, *stride, len, all, count)?]);
                 }
-                let listed = all[..all.len().min(count + lookahead(len))].iter().enumerate();
-                let row = |(at, row): (usize, &usize)| {
-                    &bytes[row * stride..][..if at < count { len } else { 0 }]
-                };
-                gather(&Vec::from_iter(listed.map(row)))
+                let upcoming = all[count..].iter().take(lookahead(len));
+                let mut rows = Vec::with_capacity(count + upcoming.len());
+                rows.extend(
+                    all[..count].iter().map(|row| &bytes[row * stride..row * stride + len]),
+                );
+                rows.extend(upcoming.map(|row| &bytes[row * stride..row * stride]));
+                gather(&rows)
             }
-            Self::Picked { picks, inner } => inner.with_rows(
-                column,
-                &Vec::from_iter(all.iter().map(|&row| picks[row])),
-                count,
-                gather,
-            ),
+            Self::Picked { picks, inner } => {
+                let wanted = all.iter().take(count + lookahead(column.bytes()));
+                inner.with_rows(
+                    column,
+                    &Vec::from_iter(wanted.map(|&row| picks[row])),
+                    count,
+                    gather,
+                )
+            }
             _ => {
                 let places = all[..count].iter().map(|&row| self.locate(row));
                 gather(

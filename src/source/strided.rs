@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{ChunkTable, Request, Source, read_parts};
-use crate::element::Column;
+use crate::element::{Column, move_rows};
 use crate::error::{Error, Result, error};
 use crate::format::{Arrangement, Entry, Place, Strided};
 use crate::storage::{Block, Storage};
@@ -156,13 +156,8 @@ impl StridedSource {
 
 /// Copies `len` bytes from the start of each stride of `from` to that of each stride of `to`.
 fn spread(from: &[u8], from_stride: usize, to: &mut [u8], to_stride: usize, len: usize) {
-    let pairs = from.chunks(from_stride).zip(to.chunks_mut(to_stride));
-    // A constant length spares labels and single elements a call each.
-    match len {
-        1 => pairs.for_each(|(from, to)| to[0] = from[0]),
-        4 => pairs.for_each(|(from, to)| to[..4].copy_from_slice(&from[..4])),
-        _ => pairs.for_each(|(from, to)| to[..len].copy_from_slice(&from[..len])),
-    }
+    let count = from.len().div_ceil(from_stride).min(to.len().div_ceil(to_stride));
+    move_rows(from, to, len, (0..count).map(|at| (at * from_stride, at * to_stride)));
 }
 
 impl Source for StridedSource {

@@ -4,68 +4,107 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::BytesMut;
+
 use super::{Storage, advise_huge_pages};
 use crate::element::{Column, Samples, Values, reserve};
 use crate::error::{Error, Result, error};
 
-const LINE: usize = 64;
+pub(super) const LINE: usize = 64;
 
 /// Rows of bytes, some of which may stand in for rows that could not be read.
 #[derive(Default)]
 pub(crate) struct Block {
     /// Longer than what it holds, so that refilling it needs no zeroing.
-    buffer: Vec<u8>,
-    /// The part of `buffer` in use. It starts on a cache line, so that rows touch few of them.
+    memory: Memory,
+    /// The part of `memory` in use. It starts on a cache line, so that rows touch few of them.
     held: Range<usize>,
-    /// A caller's array, which stands for `buffer` so that it need not be copied.
-    adopted: Option<Values>,
     /// Where each row starts, in a [`Column::listed`] column.
     pub(crate) starts: Vec<usize>,
     /// The bytes that are not data, in order, and why.
     faults: Vec<(Range<usize>, Error)>,
 }
 
+enum Memory {
+    Own(Vec<u8>),
+    /// A part of a [`Slab`](super::Slab).
+    Lent(BytesMut),
+    /// A caller's array, so that it need not be copied. It is never written.
+    Adopted(Values),
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self::Own(Vec::new())
+    }
+}
+
+impl Memory {
+    fn writable(&mut self) -> &mut [u8] {
+        match self {
+            Self::Own(bytes) => bytes,
+            Self::Lent(bytes) => bytes,
+            Self::Adopted(_) => &mut [],
+        }
+    }
+}
+
 impl From<Values> for Block {
     fn from(values: Values) -> Self {
-        Self { adopted: Some(values), ..Self::default() }
+        Self { held: 0..values.bytes().len(), memory: Memory::Adopted(values), ..Self::default() }
+    }
+}
+
+impl From<BytesMut> for Block {
+    fn from(room: BytesMut) -> Self {
+        Self { memory: Memory::Lent(room), ..Self::default() }
     }
 }
 
 impl Block {
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        match &self.adopted {
-            Some(values) => values.bytes(),
-            None => &self.buffer[self.held.clone()],
-        }
+        let all: &[u8] = match &self.memory {
+            Memory::Own(bytes) => bytes,
+            Memory::Lent(bytes) => bytes,
+            Memory::Adopted(values) => values.bytes(),
+        };
+        &all[self.held.clone()]
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.bytes().len()
+        self.held.len()
     }
 
     /// Makes room for `more` bytes.
     fn reserve(&mut self, more: usize) -> Result<()> {
-        if more <= self.buffer.len() - self.held.end {
+        let end = self.held.end.saturating_add(more);
+        if end <= self.memory.writable().len() {
+            return Ok(());
+        }
+        if let Memory::Own(buffer) = &mut self.memory
+            && !self.held.is_empty()
+        {
+            if end > buffer.capacity() {
+                // Doubling would overshoot the budget.
+                reserve(buffer, (end - buffer.len()).max(self.held.len() / 8))?;
+                advise_huge_pages(buffer.as_ptr(), buffer.capacity());
+            }
+            buffer.resize(end, 0);
             return Ok(());
         }
         if self.held.is_empty() {
-            *self = Self { starts: std::mem::take(&mut self.starts), ..Self::default() };
-            // Fresh zeroed memory costs nothing until it is written.
-            self.buffer = bytemuck::allocation::try_zeroed_vec(more.saturating_add(LINE))
-                .map_err(|()| error!(TooLarge, "{more} bytes do not fit in memory"))?;
-            advise_huge_pages(self.buffer.as_ptr(), self.buffer.len());
-            let start = self.buffer.as_ptr().addr().wrapping_neg() % LINE;
-            self.held = start..start;
-            return Ok(());
+            (self.memory, self.held) = Default::default();
         }
-        let missing = more - (self.buffer.len() - self.held.end);
-        if missing > self.buffer.capacity() - self.buffer.len() {
-            // Doubling would overshoot the budget.
-            reserve(&mut self.buffer, missing.max(self.held.len() / 8))?;
-            advise_huge_pages(self.buffer.as_ptr(), self.buffer.capacity());
-        }
-        self.buffer.resize(self.buffer.len() + missing, 0);
+        // Fresh zeroed memory costs nothing until it is written.
+        let len = self.held.len().saturating_add(more);
+        let mut buffer = bytemuck::allocation::try_zeroed_vec(len.saturating_add(LINE))
+            .map_err(|()| error!(TooLarge, "{len} bytes do not fit in memory"))?;
+        advise_huge_pages(buffer.as_ptr(), buffer.len());
+        let start = buffer.as_ptr().addr().wrapping_neg() % LINE;
+        let held = start..start + self.held.len();
+        buffer[held.clone()].copy_from_slice(self.bytes());
+        (self.memory, self.held) = (Memory::Own(buffer), held);
         Ok(())
     }
 
@@ -81,7 +120,7 @@ impl Block {
     pub(crate) fn grow(&mut self, more: usize) -> Result<&mut [u8]> {
         self.reserve(more)?;
         self.held.end += more;
-        Ok(&mut self.buffer[self.held.end - more..self.held.end])
+        Ok(&mut self.memory.writable()[self.held.end - more..self.held.end])
     }
 
     pub(crate) fn extend(&mut self, bytes: &[u8]) -> Result<()> {

@@ -9,6 +9,7 @@ mod file;
 mod inflate;
 mod member;
 mod pages;
+mod slab;
 
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -22,6 +23,7 @@ pub(crate) use file::DataFile;
 pub(crate) use inflate::Inflated;
 pub(crate) use member::Member;
 pub(crate) use pages::advise_huge_pages;
+pub(crate) use slab::Slab;
 
 /// A run of bytes that any number of threads can read at once.
 pub(crate) trait Storage: Send + Sync {

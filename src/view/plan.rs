@@ -115,6 +115,11 @@ impl Plan {
         &self.recipes[field].column
     }
 
+    /// The column of each field.
+    pub(crate) fn layout(&self) -> Vec<Column> {
+        self.recipes.iter().map(|recipe| recipe.column).collect()
+    }
+
     pub(crate) fn origin(&self, field: usize) -> Option<&Path> {
         self.recipes.get(field)?.origin.as_deref()
     }
