@@ -185,6 +185,19 @@ pub fn views() {
         &scaled.holdout(0.1, 1).unwrap().0,
         64,
     );
+
+    let folder = tempfile::tempdir().unwrap();
+    for shard in 0..5 {
+        let path = folder.path().join(format!("part-{shard}.safetensors"));
+        dataset
+            .subset(&Vec::from_iter(shard * 12_000..(shard + 1) * 12_000))
+            .unwrap()
+            .save(path)
+            .unwrap();
+    }
+    let shards = Dataset::open(folder.path()).unwrap().normalize("images", 0.0, 255.0).unwrap();
+    floor.samples = (0..60_000).collect();
+    versus::<U8>("MNIST in five shards", 1.3, &mut floor, &shards, 64);
 }
 
 pub fn scale() {

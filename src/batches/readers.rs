@@ -8,6 +8,7 @@
 //! lately spent over a quarter of its time waiting for them: then there is a rush, and all run.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -69,6 +70,7 @@ pub(super) enum Urgency {
 pub(super) struct Buffer {
     pub(super) epoch: u64,
     pub(super) group: Group,
+    started: AtomicBool,
     contents: OnceLock<Result<Contents>>,
     shared: Arc<Shared>,
 }
@@ -110,8 +112,8 @@ impl Readers {
     }
 
     pub(super) fn request(&self, epoch: u64, group: Group, urgency: Urgency) -> Arc<Buffer> {
-        let shared = Arc::clone(&self.shared);
-        let buffer = Arc::new(Buffer { epoch, group, contents: OnceLock::new(), shared });
+        let (shared, (started, contents)) = (Arc::clone(&self.shared), Default::default());
+        let buffer = Arc::new(Buffer { epoch, group, started, contents, shared });
         if !self.threads.is_empty() {
             let mut queue = lock(&self.shared.queue);
             match urgency {
@@ -132,6 +134,11 @@ impl Readers {
             return;
         }
         let start = Instant::now();
+        // Sooner than idle while a reader fills it, this thread fills the ones after it.
+        while buffer.started.load(Relaxed) && buffer.contents.get().is_none() {
+            let Some(next) = lock(&self.shared.queue).buffers.pop_front() else { break };
+            fill(&next);
+        }
         drop(buffer.contents());
         let (waited, mut queue) = (start.elapsed(), lock(&self.shared.queue));
         let repaid = queue.repaid.map_or(start, |repaid| repaid.max(start)) + 4 * waited;
@@ -166,10 +173,7 @@ impl Shared {
             let (false, Some(next)) = (queue.ended, queue.buffers.pop_front()) else { return };
             queue.busy += 1;
             drop(queue);
-            if let Some(buffer) = next.upgrade() {
-                // An error waits in the buffer for the batches that need it.
-                drop(buffer.contents());
-            }
+            fill(&next);
             queue = lock(&self.queue);
             queue.busy -= 1;
         }
@@ -188,6 +192,14 @@ impl Shared {
     }
 }
 
+/// Fills a queued buffer, unless it is no longer wanted or someone else has begun to.
+fn fill(buffer: &Weak<Buffer>) {
+    if let Some(buffer) = buffer.upgrade().filter(|it| !it.started.load(Relaxed)) {
+        // An error waits in the buffer for the batches that need it.
+        drop(buffer.contents());
+    }
+}
+
 impl Buffer {
     #[inline]
     pub(super) fn holds(&self, epoch: u64, offset: usize) -> bool {
@@ -197,7 +209,11 @@ impl Buffer {
     /// Waits for the reader that is filling the buffer, or fills it.
     #[inline]
     pub(super) fn contents(&self) -> Result<&Contents> {
-        self.contents.get_or_init(|| self.shared.fill(&self.group)).as_ref().map_err(Clone::clone)
+        let fill = || {
+            self.started.store(true, Relaxed);
+            self.shared.fill(&self.group)
+        };
+        self.contents.get_or_init(fill).as_ref().map_err(Clone::clone)
     }
 }
 

@@ -304,8 +304,17 @@ fn normalize<W: Widen>(isa: Isa, rows: &[&[u8]], affine: Option<&Affine>, out: &
         None => (usize::MAX, &[0.0][..], &[1.0][..]),
     };
     // Each channel's run counts as a row.
-    let runs: Option<Vec<&[u8]>> =
-        (means.len() > 1).then(|| rows.iter().flat_map(|row| row.chunks(run * W::SIZE)).collect());
+    let mut runs = Vec::new();
+    if means.len() > 1 {
+        runs.reserve(rows.len() * means.len());
+        for row in rows {
+            match row.is_empty() {
+                true => runs.push(*row),
+                false => runs.extend(row.chunks(run * W::SIZE)),
+            }
+        }
+    }
+    let rows = if runs.is_empty() { rows } else { &runs };
     let (scales, mut channel) = (&scales[..means.len()], 0);
     let spans = move || {
         channel = if channel < means.len() { channel + 1 } else { 1 };
@@ -314,6 +323,6 @@ fn normalize<W: Widen>(isa: Isa, rows: &[&[u8]], affine: Option<&Affine>, out: &
     let finish = table.map(|table| |row: &mut [f32]| table.apply(row));
     isa.run(
         #[inline(always)]
-        || sweep(runs.as_deref().unwrap_or(rows), spans, finish, out),
+        || sweep(rows, spans, finish, out),
     );
 }

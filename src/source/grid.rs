@@ -71,8 +71,8 @@ impl Grid {
 
     /// Hands `gather` the bytes of the first `count` of `all` these rows, or fails with the fault
     /// of one. The others are wanted soon, and are there to be prefetched.
-    pub(crate) fn with_rows<T>(
-        &self,
+    pub(crate) fn with_rows<'a, T>(
+        &'a self,
         column: &Column,
         all: &[usize],
         count: usize,
@@ -102,12 +102,19 @@ impl Grid {
                 )
             }
             _ => {
-                let places = all[..count].iter().map(|&row| self.locate(row));
-                gather(
-                    &places
-                        .map(|(block, start)| block.row(column, start))
-                        .collect::<Result<Vec<_>>>()?,
-                )
+                let upcoming = all[count..].iter().take(lookahead(column.bytes()));
+                let mut rows = Vec::with_capacity(count + upcoming.len());
+                for (block, start) in all[..count].iter().map(|&row| self.locate(row)) {
+                    rows.push(block.row(column, start)?);
+                }
+                if column.is_narrow() {
+                    return gather(&[&rows.concat()]);
+                }
+                // A sequence's row is never empty.
+                let upcoming = upcoming.filter(|_| column.form == Form::Plain);
+                let empty = |(block, start): (&'a Block, usize)| &block.bytes()[start..start];
+                rows.extend(upcoming.map(|&row| self.locate(row)).map(empty));
+                gather(&rows)
             }
         }
     }

@@ -187,7 +187,7 @@ impl Block {
         if self.is_sound() { Ok(row) } else { self.check(start..start + row.len()).map(|()| row) }
     }
 
-    #[cold]
+    #[inline(never)]
     fn check(&self, bytes: Range<usize>) -> Result<()> {
         self.faults_in(bytes).next().map_or(Ok(()), |(_, error)| Err(error.clone()))
     }
@@ -196,6 +196,15 @@ impl Block {
     #[inline(always)]
     pub(crate) fn nth_row(&self, column: &Column, number: usize) -> Result<&[u8]> {
         self.row(column, if column.listed { self.starts[number] } else { number * column.bytes() })
+    }
+
+    /// The same for consecutive rows, which come as one where they lie end to end.
+    pub(crate) fn rows(&self, column: &Column, numbers: Range<usize>) -> Result<Vec<&[u8]>> {
+        if column.listed {
+            return numbers.map(|number| self.nth_row(column, number)).collect();
+        }
+        let bytes = numbers.start * column.bytes()..numbers.end * column.bytes();
+        self.check(bytes.clone()).map(|()| vec![&self.bytes()[bytes]])
     }
 
     #[inline]

@@ -117,8 +117,8 @@ impl Plan {
             for start in run.clone().step_by(at_once) {
                 let indices = Vec::from_iter(start..run.end.min(start + at_once));
                 let assemble = |(field, block): (usize, &Block)| {
-                    let row = |index: &usize| block.nth_row(self.column(field), index - run.start);
-                    let rows = indices.iter().map(row).collect::<Result<Vec<_>>>()?;
+                    let first = start - run.start;
+                    let rows = block.rows(self.column(field), first..first + indices.len())?;
                     self.assemble(field, &rows, &indices, self.output(field))
                 };
                 each(read.iter().enumerate().map(assemble).collect::<Result<_>>()?, &indices)?;
