@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::hint::black_box;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use crate::common::Target::{AtLeast, AtMost};
@@ -13,6 +13,26 @@ use crate::files::{MIB, epoch, fill, options, random_file};
 fn read_in_order(path: &Path) {
     let (mut file, mut buffer) = (File::open(path).unwrap(), vec![0; 256 << 10]);
     while file.read(&mut buffer).unwrap() > 0 {}
+}
+
+/// The most that a shuffle could reach: reads as long as those of the default budget, in a random
+/// order, on eight threads, with nothing done to the bytes.
+fn read_at_random(path: &Path, round: u64) {
+    const CHUNK: u64 = 181 * 3072;
+    let mut chunks = Vec::from_iter(0..path.metadata().unwrap().len() / CHUNK);
+    Random(round).shuffle(&mut chunks);
+    let read = |chunks: &[u64]| {
+        let (mut file, mut buffer) = (File::open(path).unwrap(), vec![0; CHUNK as usize]);
+        for chunk in chunks {
+            file.seek(SeekFrom::Start(chunk * CHUNK)).unwrap();
+            file.read_exact(&mut buffer).unwrap();
+        }
+    };
+    std::thread::scope(|scope| {
+        for part in chunks.chunks(chunks.len().div_ceil(8)) {
+            scope.spawn(move || read(part));
+        }
+    });
 }
 
 /// Batches of 64 rows of 3 KiB in a full shuffle, from a mapping.
@@ -64,7 +84,7 @@ pub fn warm() {
 
 pub fn cold() {
     let file = random_file(4096 * MIB);
-    let race = Race::timed(3, 2, |who, round| {
+    let race = Race::timed(9, 3, |who, round| {
         #[cfg(target_os = "linux")]
         // SAFETY: the descriptor is open, and the advice changes no contents.
         unsafe {
@@ -75,15 +95,14 @@ pub fn cold() {
                 libc::POSIX_FADV_DONTNEED,
             );
         }
-        seconds(|| {
-            if who == 0 {
-                read_in_order(file.path())
-            } else {
-                epoch(&options(3072, 1024 * MIB), file.path(), round)
-            }
+        seconds(|| match who {
+            0 => read_in_order(file.path()),
+            1 => epoch(&options(3072, 1024 * MIB), file.path(), round),
+            _ => read_at_random(file.path(), round),
         })
     });
-    let note = format!("in order {:.2} GB/s", (4096 * MIB) as f64 / race.time(0) / 1e9);
+    let (speed, bare) = ((4096 * MIB) as f64 / race.time(0) / 1e9, race.ratio(0, 2));
+    let note = format!("in order {speed:.2} GB/s, bare random reads {bare:.2}");
     report(
         "4096 MiB, default budget, samples of 3072 bytes",
         race.ratio(0, 1),

@@ -81,6 +81,21 @@ mod dropped_early {
     }
 
     #[test]
+    fn resident_with_a_packer() {
+        in_child("", || {
+            let (dataset, threads) = (crate::common::numbered(45_000, 100), status("Threads"));
+            let mut batches = dataset.batches(64);
+            for batch in batches.by_ref().take(30) {
+                batch.unwrap().take::<f32, ndbatch::ndarray::Ix2>("data").unwrap();
+            }
+            let has_cores = thread::available_parallelism().unwrap().get() > 1;
+            assert_eq!(status("Threads") > threads, has_cores);
+            drop(batches);
+            assert!(threads_fall_to(threads), "{} threads, from {threads}", status("Threads"));
+        });
+    }
+
+    #[test]
     fn streamed() {
         in_child("", || a_thousand_leave_nothing(STREAMED));
     }

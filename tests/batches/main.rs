@@ -5,4 +5,5 @@ mod common;
 mod conversion;
 mod mnist;
 mod order;
+mod packed;
 mod threads;

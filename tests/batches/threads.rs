@@ -72,18 +72,3 @@ fn large_batches_come_in_whichever_type_each_is_asked_for() {
         assert_eq!(found, expected);
     }
 }
-
-/// Narrow samples past the caches go to the workers many batches at a time.
-#[test]
-fn many_narrow_samples_come_in_the_same_batches_with_and_without_workers() {
-    let dataset = numbered(300_007, 15);
-    let run = || dataset.batches(61).shuffle(3, 0).epochs(2);
-    let (mut ahead, alone) = (run(), run().threads(0));
-    for mut expected in alone.map(Result::unwrap) {
-        let mut found = ahead.next().unwrap().unwrap();
-        assert_eq!(found.checkpoint(), expected.checkpoint());
-        let pair = found.take_pair::<f32, Ix2, usize, Ix2>().unwrap();
-        assert_eq!(pair, expected.take_pair().unwrap());
-    }
-    assert!(ahead.next().is_none());
-}

@@ -6,6 +6,7 @@ mod order;
 #[cfg(target_os = "linux")]
 mod reads;
 mod source;
+mod widths;
 
 use std::path::PathBuf;
 
