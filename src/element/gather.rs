@@ -6,7 +6,7 @@ use super::affine::Affine;
 use super::encoding::{Encoding, Stored};
 use super::kernel::{self, Isa, prefetch_row};
 use super::scalar::Scalar;
-use super::values::{Values, reserve, with_values};
+use super::values::{Element, Values, reserve, with_values};
 use crate::error::{Error, error};
 use crate::field::DType;
 
@@ -78,9 +78,6 @@ fn gather_with(
     let stored = Values::new(dtype);
     match (encoding.stored, out) {
         (_, out) if out.dtype() == dtype && affine.is_none() => decode(isa, encoding, rows, out),
-        (Stored::Plain(DType::F16), Values::F32(out)) if !swapped => {
-            kernel::widen_f16(isa, rows, affine, out);
-        }
         (Stored::Plain(_), Values::F32(out)) if !swapped => {
             with_values!(&stored, like => widen(like, isa, rows, affine, out));
         }
@@ -148,7 +145,7 @@ fn copy<T: Scalar, const SWAP: bool>(isa: Isa, rows: &[&[u8]], out: &mut Vec<T>)
     }
 }
 
-fn widen<S: Scalar>(
+fn widen<S: Scalar + Element>(
     _like: &[S],
     isa: Isa,
     rows: &[&[u8]],

@@ -10,10 +10,9 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use half::f16;
-
 use super::affine::Affine;
 use super::scalar::Scalar;
+use super::values::Element;
 
 /// Bytes in a cache line.
 const LINE: usize = 64;
@@ -258,13 +257,13 @@ impl Widen for F16c {
         let (vectors, rest) = out.as_chunks_mut::<8>();
         let (whole, tail) = bytes.split_at(vectors.len() * 16);
         for (halves, out) in whole.as_chunks::<16>().0.iter().zip(vectors) {
-            // SAFETY: `widen_f16` alone uses this type, and only where F16C was detected.
+            // SAFETY: `widen` alone uses this type, and only where F16C was detected.
             let wide = unsafe { std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*halves)) };
             for (value, out) in bytemuck::cast::<_, [f32; 8]>(wide).into_iter().zip(out) {
                 out.write((value - mean) * scale);
             }
         }
-        Portable::<f16, false>::widen(tail, mean, scale, rest);
+        Portable::<half::f16, false>::widen(tail, mean, scale, rest);
     }
 }
 
@@ -281,22 +280,19 @@ impl<W: Widen> Span<f32> for Scaled<W> {
 }
 
 /// Appends rows of `S` as `f32`, normalised if there is an `affine`.
-pub(super) fn widen<S: Scalar, const SWAP: bool>(
+pub(super) fn widen<S: Scalar + Element, const SWAP: bool>(
     isa: Isa,
     rows: &[&[u8]],
     affine: Option<&Affine>,
     out: &mut Vec<f32>,
 ) {
-    normalize::<Portable<S, SWAP>>(isa, rows, affine, out);
-}
-
-/// As [`widen`], for `f16` in this machine's byte order.
-pub(super) fn widen_f16(isa: Isa, rows: &[&[u8]], affine: Option<&Affine>, out: &mut Vec<f32>) {
+    // Chosen here, since on Arm a match arm of its own equals the general one, and LLVM has merged
+    // those two wrongly.
     #[cfg(target_arch = "x86_64")]
-    if isa.avx2 {
+    if S::DTYPE == crate::DType::F16 && !SWAP && isa.avx2 {
         return normalize::<F16c>(isa, rows, affine, out);
     }
-    widen::<f16, false>(isa, rows, affine, out);
+    normalize::<Portable<S, SWAP>>(isa, rows, affine, out);
 }
 
 #[inline(never)]

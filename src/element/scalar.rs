@@ -158,13 +158,11 @@ fn widen_f16(bits: u32) -> f32 {
     const REBIAS: u32 = (127 - 15) << 23;
     const ONE_STEP: u32 = 1 << 23;
     let shifted = (bits & 0x7fff) << 13;
-    let magnitude = match bits & 0x7c00 {
-        0x7c00 => shifted + 2 * REBIAS,
-        // Lend a subnormal a leading one, and let a subtraction take it back and normalise.
-        0 => (f32::from_bits(shifted + REBIAS + ONE_STEP) - f32::from_bits(REBIAS + ONE_STEP))
-            .to_bits(),
-        _ => shifted + REBIAS,
-    };
+    let mask = |exponent: u32| u32::from(bits & 0x7c00 == exponent).wrapping_neg();
+    let normal = shifted + REBIAS + (REBIAS & mask(0x7c00));
+    // Lend a subnormal a leading one, and let a subtraction take it back and normalise.
+    let subnormal = f32::from_bits(shifted + REBIAS + ONE_STEP) - f32::from_bits(REBIAS + ONE_STEP);
+    let magnitude = subnormal.to_bits() & mask(0) | normal & !mask(0);
     f32::from_bits(magnitude | (bits & 0x8000) << 16)
 }
 
