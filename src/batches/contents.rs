@@ -2,7 +2,7 @@
 
 use std::mem::swap;
 
-use crate::element::move_rows;
+use crate::element::{Column, move_rows};
 use crate::error::Result;
 use crate::order::{Group, Permutation};
 use crate::source::or_faults;
@@ -11,6 +11,11 @@ use crate::view::Plan;
 
 /// The most bytes that are put in order at once; their copy is held beside the budget.
 pub(super) const ARRANGED: usize = 3 << 20;
+
+/// The bytes of a sample in its narrow fields.
+pub(super) fn narrow_bytes(layout: &[Column]) -> usize {
+    layout.iter().filter(|column| column.is_narrow()).map(Column::bytes).sum()
+}
 
 pub(super) struct Contents {
     /// One for each field.
@@ -26,19 +31,18 @@ impl Contents {
         Self { blocks, arranged: Vec::new(), order: Permutation::default() }
     }
 
-    /// Reads a group into this memory. Nothing is allocated anew for a later group, since the holes
+    /// Reads a group into this memory. A later group that fits is given none anew, since the holes
     /// that would leave in the heap are no part of the budget.
     ///
     /// Narrow rows are read into `scratch`, which stays in this core's cache, and are moved from
     /// there into their order, since the caller's thread has the more to do.
     pub(super) fn fill(&mut self, plan: &Plan, group: &Group, scratch: &mut [Block]) -> Result<()> {
-        let (layout, mut room) = (plan.layout(), ARRANGED);
+        let layout = plan.layout();
+        let fits = group.capacity.saturating_mul(narrow_bytes(&layout)) <= ARRANGED;
         self.arranged.clear();
         for ((block, scratch), column) in self.blocks.iter_mut().zip(&mut *scratch).zip(&layout) {
-            let bytes = group.capacity.saturating_mul(column.bytes());
-            let arranges = group.key.is_some() && column.is_narrow() && bytes <= room;
+            let arranges = fits && group.key.is_some() && column.is_narrow();
             if arranges {
-                room -= bytes;
                 swap(block, scratch);
             }
             self.arranged.push(arranges);

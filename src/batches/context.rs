@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::indices::Indices;
 use crate::element::{Column, Samples, Values};
 use crate::error::Result;
-use crate::field::{DType, Form};
+use crate::field::DType;
 use crate::order::{Checkpoint, Fingerprint, Position, Window};
 use crate::source::Grid;
 use crate::view::Plan;
@@ -80,8 +80,7 @@ impl Context {
         let field = |(number, grid): (usize, &Grid)| {
             let column = *self.plan.column(number);
             let in_use = !self.lazy[number] || self.asked(number).is_some();
-            (in_use && column.form == Form::Plain && grid.is_sound())
-                .then(|| (grid.clone(), column))
+            (in_use && !column.listed && grid.is_sound()).then(|| (grid.clone(), column))
         };
         self.grids.iter().flat_map(|grids| grids.iter()).enumerate().map(field).collect()
     }

@@ -21,7 +21,7 @@ pub(crate) struct Loader {
 
 enum Supply {
     /// With each field's rows. Some views have none, and are read through for each batch.
-    Memory(Resident, Result<Option<Arc<[Grid]>>>),
+    Memory(Box<Resident>, Result<Option<Arc<[Grid]>>>),
     Window(Box<Stream>),
 }
 
@@ -60,7 +60,7 @@ impl Loader {
                 Supply::Window(Box::new(Stream::new(plan, window, seed, threads, steady)))
             }
             None => Supply::Memory(
-                Resident::new(plan, seed, steady),
+                Box::new(Resident::new(plan, seed, steady)),
                 plan.keep().map(|grids| grids.map(Arc::from)),
             ),
         };

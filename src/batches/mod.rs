@@ -8,6 +8,7 @@ mod context;
 mod indices;
 mod launcher;
 mod loader;
+mod pace;
 mod packer;
 mod readers;
 mod resident;

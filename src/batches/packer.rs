@@ -15,9 +15,16 @@ use super::indices::Page;
 use crate::element::{Column, pack, reserve};
 use crate::error::Result;
 use crate::source::Grid;
+use crate::view::Plan;
 
 /// How many pages before its use a page is sent for.
 pub(super) const LEAD: usize = 3;
+
+/// The most bytes of a sample that are packed. Listed rows never are, as they may overlap.
+pub(super) fn packed_bytes(plan: &Plan) -> usize {
+    let layout = plan.layout();
+    layout.iter().filter(|column| !column.listed).map(Column::bytes).fold(0, usize::saturating_add)
+}
 
 pub(super) struct Packer {
     /// Used in turn: one by the page in use, and one by each that has been sent for.
@@ -77,6 +84,10 @@ impl Drop for Packer {
         if let Some((sender, thread)) = self.thread.take() {
             drop(sender);
             drop(thread.join());
+        }
+        // A batch that is kept holds on to its shelf.
+        for shelf in &self.shelves {
+            *shelf.write().unwrap_or_else(PoisonError::into_inner) = Shelf::default();
         }
     }
 }

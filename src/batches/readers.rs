@@ -2,20 +2,15 @@
 //!
 //! Reads block, so they have threads of their own and stay off rayon's. Whoever needs a buffer
 //! that no reader has started fills it, so nothing ever waits on a queue.
-//!
-//! A disk wants many reads at a time, but reads from the page cache are work, and would starve the
-//! calling thread. So only as many readers run as there are other cores, unless the caller has
-//! lately spent over a quarter of its time waiting for them: then there is a rush, and all run.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
 
-use super::contents::{ARRANGED, Contents};
+use super::contents::{ARRANGED, Contents, narrow_bytes};
+use super::pace::{Effort, Pace};
 use super::workers::cores;
-use crate::element::Column;
 use crate::error::Result;
 use crate::order::{Group, Window};
 use crate::source::blocks;
@@ -25,13 +20,8 @@ use crate::view::Plan;
 /// Enough to keep a disk busy.
 const READERS: usize = 8;
 
-/// The caller's waiting counts fourfold as a debt that time repays. A rush lasts while the debt is
-/// past the first of these, and the second bounds it.
-const PATIENCE: Duration = Duration::from_millis(200);
-const MEMORY: Duration = Duration::from_secs(1);
-
-/// What the readers may hold beside the budget, in chunks of a user's source and in scratch.
-const BESIDE: u64 = 16 << 20;
+/// What all who read may hold beside the budget, in chunks of a user's source and in scratch.
+const BESIDE: u64 = 20 << 20;
 
 pub(super) struct Readers {
     shared: Arc<Shared>,
@@ -53,11 +43,9 @@ struct Shared {
 
 struct Queue {
     buffers: VecDeque<Weak<Buffer>>,
-    /// The readers at work, and how many may be without a rush.
+    /// The readers at work.
     busy: usize,
-    calm: usize,
-    /// When the caller will have made up for its waiting.
-    repaid: Option<Instant>,
+    pace: Pace,
     ended: bool,
 }
 
@@ -82,15 +70,14 @@ impl Readers {
             true => 0,
             false => column.bytes().saturating_mul(rows.unwrap_or(0)),
         });
-        let scratch = match layout.iter().any(Column::is_narrow) {
-            true => window.group_bytes.min(ARRANGED as u64),
-            false => 0,
-        };
-        let most = (BESIDE / window.chunk_bytes.max(scratch).max(1)).max(1) as usize;
-        let count = threads.unwrap_or(READERS.min(2 * window.lanes)).min(most).min(256);
-        let calm = threads.unwrap_or_else(|| (cores() - 1).max(1));
+        let narrow = narrow_bytes(&layout).saturating_mul(rows.unwrap_or(usize::MAX));
+        let scratch = narrow.min(ARRANGED) as u64;
+        // The caller reads too.
+        let most = (BESIDE / window.chunk_bytes.saturating_add(scratch).max(1)).clamp(2, 257) - 1;
+        let count = threads.unwrap_or(READERS.min(2 * window.lanes)).min(most as usize);
+        let pace = Pace::new(threads.unwrap_or_else(|| (cores() - 1).max(1)));
 
-        let queue = Queue { buffers: VecDeque::new(), busy: 0, calm, repaid: None, ended: false };
+        let queue = Queue { buffers: VecDeque::new(), busy: 0, pace, ended: false };
         let shared = Arc::new(Shared {
             plan: Arc::clone(plan),
             queue: Mutex::new(queue),
@@ -120,31 +107,16 @@ impl Readers {
                 Urgency::Now => queue.buffers.push_front(Arc::downgrade(&buffer)),
                 Urgency::Later => queue.buffers.push_back(Arc::downgrade(&buffer)),
             }
-            if queue.may_start() {
-                drop(queue);
-                self.shared.may_start.notify_one();
-            }
+            self.shared.release(queue);
         }
         buffer
     }
 
-    /// Returns once `buffer` is filled, and counts the time towards a rush.
-    pub(super) fn wait_for(&self, buffer: &Buffer) {
-        if buffer.contents.get().is_some() || self.threads.is_empty() {
-            return;
-        }
-        let start = Instant::now();
-        // Sooner than idle while a reader fills it, this thread fills the ones after it.
+    /// While a reader is filling `buffer`, fills those that come after it instead of idling.
+    pub(super) fn help_until(&self, buffer: &Buffer) {
         while buffer.started.load(Relaxed) && buffer.contents.get().is_none() {
             let Some(next) = lock(&self.shared.queue).buffers.pop_front() else { break };
             fill(&next);
-        }
-        drop(buffer.contents());
-        let (waited, mut queue) = (start.elapsed(), lock(&self.shared.queue));
-        let repaid = queue.repaid.map_or(start, |repaid| repaid.max(start)) + 4 * waited;
-        queue.repaid = Some(repaid.min(start + waited + MEMORY));
-        if queue.may_start() {
-            self.shared.may_start.notify_all();
         }
     }
 }
@@ -159,12 +131,19 @@ impl Drop for Readers {
 
 impl Queue {
     fn may_start(&self) -> bool {
-        let is_rush = || self.repaid.is_some_and(|repaid| repaid > Instant::now() + PATIENCE);
-        !self.buffers.is_empty() && (self.busy < self.calm || is_rush())
+        !self.buffers.is_empty() && self.pace.admits(self.busy)
     }
 }
 
 impl Shared {
+    /// Unlocks the queue, and wakes a reader if one has something to do.
+    fn release(&self, queue: MutexGuard<Queue>) {
+        if queue.may_start() {
+            drop(queue);
+            self.may_start.notify_one();
+        }
+    }
+
     fn serve(&self) {
         let mut queue = lock(&self.queue);
         loop {
@@ -172,10 +151,11 @@ impl Shared {
                 .unwrap_or_else(PoisonError::into_inner);
             let (false, Some(next)) = (queue.ended, queue.buffers.pop_front()) else { return };
             queue.busy += 1;
-            drop(queue);
-            fill(&next);
+            self.release(queue);
+            let effort = Effort::of(|| fill(&next));
             queue = lock(&self.queue);
             queue.busy -= 1;
+            queue.pace.note(effort);
         }
     }
 

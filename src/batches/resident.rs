@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::indices::{Indices, PAGE_LEN, Page};
-use super::packer::{LEAD, Packer};
+use super::packer::{LEAD, Packer, packed_bytes};
 use crate::error::Result;
 use crate::order::{Key, Permutation, Purpose, Schedule, Step};
 use crate::view::Plan;
 
 /// The most stored bytes that a page is for, so that its packed rows stay in the cache.
-const PAGE_BYTES: u64 = 512 << 10;
+const PAGE_BYTES: usize = 512 << 10;
 
 pub(super) struct Resident {
     seed: Option<u64>,
@@ -27,7 +27,7 @@ pub(super) struct Resident {
 
 impl Resident {
     pub(super) fn new(plan: &Plan, seed: Option<u64>, steady: bool) -> Self {
-        let fitting = (PAGE_BYTES / plan.chunks().sample_bytes().max(1)) as usize;
+        let fitting = PAGE_BYTES / packed_bytes(plan).max(1);
         let page_len = if steady { fitting.min(PAGE_LEN) } else { 0 };
         let (order, pages) = Default::default();
         Self { seed, epoch: None, order, page_len, pages, dealt: 0, packer: None }

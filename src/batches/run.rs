@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Batch;
 use super::context::Context;
 use super::loader::Loader;
-use super::packer::Packer;
+use super::packer::{Packer, packed_bytes};
 use super::settings::{Resolved, Settings, Transform};
 use super::workers::{Workers, cores};
 use crate::error::{ErrorKind, Result, guard};
@@ -85,12 +85,12 @@ impl Run {
 
     /// The size of a batch is known only once the caller has taken the first one's arrays.
     fn decide(&mut self) {
-        let (stored, bytes) = (self.context.plan.chunks(), self.context.sample_bytes());
+        let (plan, bytes) = (&self.context.plan, self.context.sample_bytes());
         let is_large = bytes.saturating_mul(self.size) >= WORTH_A_THREAD;
         let is_packed = self.context.seed.is_some()
-            && stored.bytes() >= PAST_THE_CACHES
+            && plan.chunks().bytes() >= PAST_THE_CACHES
             // A few values of long rows make a small batch, but a large page.
-            && stored.sample_bytes().saturating_mul(self.size as u64) <= 2 * WORTH_A_THREAD as u64;
+            && packed_bytes(plan).saturating_mul(self.size) <= 2 * WORTH_A_THREAD;
         if !(is_large || is_packed) || self.left <= 1 || cores() == 1 {
             return;
         }

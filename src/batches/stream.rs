@@ -4,14 +4,16 @@
 //! next group is asked for only once the one before has been let go.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::contents::narrow_bytes;
 use super::indices::{Indices, PAGE_LEN, Page};
 use super::loader::Loaded;
 use super::readers::{Buffer, Readers, Urgency};
 use super::tile::Tile;
 use crate::error::Result;
-use crate::order::{Lanes, Schedule, Step, Strand, Window};
+use crate::order::{Lanes, Schedule, Step, Window};
 use crate::view::Plan;
 
 /// The most bytes of narrow rows in a tile, so that it stays in the cache.
@@ -25,8 +27,10 @@ pub(super) struct Stream {
     orders: Vec<(u64, Lanes)>,
     /// Each lane's buffers, in the order of their use.
     lanes: Vec<VecDeque<Arc<Buffer>>>,
-    /// The samples in a tile, unless one batch has more.
+    /// The most positions that a tile is for, unless one step has more.
     tile_len: usize,
+    /// The positions to go until every lane has had a turn.
+    unseen: usize,
     tile: Tile,
     drawn: Option<Drawn>,
     readers: Readers,
@@ -51,17 +55,18 @@ impl Stream {
         threads: Option<usize>,
         steady: bool,
     ) -> Self {
-        let tile = Tile::new(plan.layout());
-        // A tile is a small part of a group, or it would need the next one too early.
-        let tile_len = (window.shortest_group() / 4).saturating_mul(window.lanes);
-        let tile_len = tile_len.min(PAGE_LEN).min(TILE_BYTES / tile.sample_bytes().max(1));
+        let layout = plan.layout();
+        // A tile is a small part of the window, or it would need the next groups too early.
+        let tile_len = (window.samples() / 8).min(PAGE_LEN);
+        let tile_len = tile_len.min(TILE_BYTES / narrow_bytes(&layout).max(1));
         Self {
             plan: Arc::clone(plan),
             seed,
             orders: Vec::new(),
             lanes: vec![VecDeque::new(); window.lanes],
             tile_len: if steady { tile_len } else { 0 },
-            tile,
+            unseen: window.lanes,
+            tile: Tile::new(layout),
             drawn: None,
             readers: Readers::new(plan, &window, threads),
             window,
@@ -84,37 +89,45 @@ impl Stream {
     /// Fills the tile from `step` on.
     fn draw(&mut self, schedule: &Schedule, step: &Step) -> Result<Drawn> {
         let (count, epoch, start) = (self.lanes.len(), step.epoch, step.positions.start);
-        // The first batch should wait for no lanes but its own, and ranks are dealt step by step.
-        let is_single = self.orders.is_empty() || schedule.world > 1;
-        let steps = if is_single { 1 } else { (self.tile_len / schedule.step_len).max(1) };
-        let positions = schedule.positions(start, steps);
-        let (end, strands) = (positions.end, schedule.strands(positions, count));
-        let mut indices = vec![0; strands.iter().map(|strand| strand.offsets.len()).sum()];
-        self.tile.begin(indices.len())?;
+        let positions = schedule.positions(start, (self.reach(step) / schedule.step_len).max(1));
+        let (end, (strands, places)) = (positions.end, schedule.strands(positions, count));
+        self.unseen = self.unseen.saturating_sub(end - start);
+        self.tile.begin(places.len())?;
 
         let mut moved = Vec::new();
-        for Strand { lane, offsets, .. } in strands.iter().cloned() {
-            let holds = |it: &Arc<Buffer>| {
-                it.holds(epoch, offsets.start) && it.holds(epoch, offsets.end - 1)
-            };
+        for (lane, Range { start: mut offset, end }) in strands.iter().cloned() {
+            let holds = |it: &Arc<Buffer>| it.holds(epoch, offset) && it.holds(epoch, end - 1);
             if !self.lanes[lane].front().is_some_and(holds) {
-                moved.push((lane, offsets.end - 1));
+                moved.push((lane, end - 1));
                 self.retire(lane, epoch, start.saturating_sub(lane).div_ceil(count));
-                let mut offset = offsets.start;
-                while offset < offsets.end {
+                while offset < end {
                     offset = self.need(lane, epoch, offset);
                 }
             }
         }
-        for mut strand in strands {
-            while !strand.offsets.is_empty() {
-                let buffers = &self.lanes[strand.lane];
-                let buffer = &buffers[place(buffers, epoch, strand.offsets.start)];
-                self.readers.wait_for(buffer);
-                self.tile.draw(buffer, &strand.take_until(buffer.group.offsets.end), &mut indices);
+        let (mut indices, mut places) = (vec![0; places.len()], &places[..]);
+        for (lane, Range { start: mut offset, end }) in strands {
+            while offset < end {
+                let buffer = &self.lanes[lane][place(&self.lanes[lane], epoch, offset)];
+                let own;
+                (own, places) = places.split_at(end.min(buffer.group.offsets.end) - offset);
+                self.readers.help_until(buffer);
+                self.tile.draw(buffer, offset, own, &mut indices);
+                offset += own.len();
             }
         }
         Ok(Drawn { page: Arc::new(Page { indices, ticket: None }), dealt: 0, end, moved })
+    }
+
+    /// The positions from `step` on that a tile may be for. It keeps to the groups that have been
+    /// asked for, since the budget has room for no others.
+    fn reach(&self, step: &Step) -> usize {
+        let ends = self.lanes.iter().enumerate().filter_map(|(lane, buffers)| {
+            let last = buffers.back().filter(|last| last.epoch == step.epoch)?;
+            // A lane that has fallen behind is another rank's by now.
+            (last.group.offsets.end * self.lanes.len() + lane).checked_sub(step.positions.start)
+        });
+        if self.unseen > 0 { 0 } else { ends.fold(self.tile_len, usize::min) }
     }
 
     /// After the last `step` of a tile, lets go of what the `moved` lanes have passed, and asks for

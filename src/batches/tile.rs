@@ -3,13 +3,13 @@
 //! Neighbours in a batch come from different lanes, and the cache does not hold every lane's
 //! tables. So each lane is visited once for many samples, and narrow rows are copied out meanwhile.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::readers::Buffer;
 use crate::element::{Column, Samples, move_rows, prefetch_row, reserve};
 use crate::error::{Error, Result};
-use crate::order::Strand;
 use crate::view::Plan;
 
 pub(super) struct Tile {
@@ -17,21 +17,16 @@ pub(super) struct Tile {
     /// The rows of each narrow field, end to end.
     packed: Vec<Vec<u8>>,
     /// For the other fields, each sample's buffer in `held` and its row there.
-    places: Vec<(usize, usize)>,
+    found: Vec<(usize, usize)>,
     held: Vec<Arc<Buffer>>,
-    /// The samples that have no such place or no packed row, and why.
-    faults: Vec<(usize, Error)>,
+    /// Why a field of a sample is neither found nor packed.
+    faults: BTreeMap<(usize, usize), Error>,
 }
 
 impl Tile {
     pub(super) fn new(layout: Vec<Column>) -> Self {
-        let (places, held, faults) = Default::default();
-        Self { packed: vec![Vec::new(); layout.len()], layout, places, held, faults }
-    }
-
-    /// The bytes that a sample takes in a tile.
-    pub(super) fn sample_bytes(&self) -> usize {
-        self.layout.iter().filter(|column| column.is_narrow()).map(Column::bytes).sum()
+        let (found, held, faults) = Default::default();
+        Self { packed: vec![Vec::new(); layout.len()], layout, found, held, faults }
     }
 
     /// Makes room for `len` samples.
@@ -45,7 +40,7 @@ impl Tile {
         self.layout.iter().zip(&mut self.packed).try_for_each(|(column, packed)| {
             match column.is_narrow() {
                 true => resize(packed, len.saturating_mul(column.bytes())),
-                false => resize(&mut self.places, len),
+                false => resize(&mut self.found, len),
             }
         })
     }
@@ -56,23 +51,30 @@ impl Tile {
         self.faults.clear();
     }
 
-    /// Draws a `strand` that lies within `buffer`, and notes its samples' `indices`.
-    pub(super) fn draw(&mut self, buffer: &Arc<Buffer>, strand: &Strand, indices: &mut [usize]) {
-        let (group, start) = (&buffer.group, buffer.group.offsets.start);
-        let offsets = strand.offsets.start - start..strand.offsets.end - start;
+    /// Draws consecutive samples of `buffer` into these `places`, from an `offset` of its lane on,
+    /// and notes their `indices`.
+    pub(super) fn draw(
+        &mut self,
+        buffer: &Arc<Buffer>,
+        offset: usize,
+        places: &[usize],
+        indices: &mut [usize],
+    ) {
+        let (group, first) = (&buffer.group, offset - buffer.group.offsets.start);
+        let (offsets, places) = (first..first + places.len(), places.iter().copied());
         let contents = match buffer.contents() {
             Ok(contents) => contents,
-            Err(error) => return self.faults.extend(strand.places().map(|at| (at, error.clone()))),
+            Err(error) => return self.faults.extend(places.map(|at| ((0, at), error.clone()))),
         };
-        let rows = || offsets.clone().map(|offset| contents.order.get(offset)).zip(strand.places());
+        let rows = || offsets.clone().map(|offset| contents.order.get(offset)).zip(places.clone());
         contents.order.prefetch(offsets.clone());
         for (field, column) in self.layout.iter().enumerate().filter(|it| contents.arranged[it.0]) {
             let bytes = offsets.start * column.bytes()..offsets.end * column.bytes();
             prefetch_row(&contents.blocks[field].bytes()[bytes]);
         }
         rows().for_each(|(row, at)| indices[at] = group.index(row));
-        if !self.places.is_empty() {
-            rows().for_each(|(row, at)| self.places[at] = (self.held.len(), row));
+        if !self.found.is_empty() {
+            rows().for_each(|(row, at)| self.found[at] = (self.held.len(), row));
             self.held.push(Arc::clone(buffer));
         }
         for (field, column) in self.layout.iter().enumerate().filter(|(_, it)| it.is_narrow()) {
@@ -81,12 +83,12 @@ impl Tile {
             let in_bytes = |(row, at)| (row * bytes, at * bytes);
             match contents.arranged[field] {
                 true => {
-                    move_rows(from, to, bytes, offsets.clone().zip(strand.places()).map(in_bytes))
+                    move_rows(from, to, bytes, offsets.clone().zip(places.clone()).map(in_bytes))
                 }
                 false => move_rows(from, to, bytes, rows().map(in_bytes)),
             }
             if !block.is_sound() {
-                let fault = |(row, at)| Some((at, block.nth_row(column, row).err()?));
+                let fault = |(row, at)| Some(((field, at), block.nth_row(column, row).err()?));
                 self.faults.extend(rows().filter_map(fault));
             }
         }
@@ -99,12 +101,13 @@ impl Tile {
         part: Range<usize>,
         indices: &[usize],
     ) -> Result<Vec<Samples>> {
-        let faults = self.faults.iter().filter(|(at, _)| part.contains(at));
-        if let Some((_, error)) = faults.min_by_key(|(at, _)| at) {
-            return Err(error.clone());
-        }
         let (mut fields, mut rows) = (Vec::with_capacity(self.layout.len()), Vec::new());
         for (field, column) in self.layout.iter().enumerate() {
+            if let Some((_, error)) =
+                self.faults.range((field, part.start)..(field, part.end)).next()
+            {
+                return Err(error.clone());
+            }
             let assemble = |rows: &[&[u8]]| plan.assemble(field, rows, indices, plan.output(field));
             if column.is_narrow() {
                 let bytes = part.start * column.bytes()..part.end * column.bytes();
@@ -113,7 +116,7 @@ impl Tile {
             }
             rows.clear();
             rows.reserve(part.len());
-            for &(buffer, row) in &self.places[part.clone()] {
+            for &(buffer, row) in &self.found[part.clone()] {
                 rows.push(self.held[buffer].contents()?.blocks[field].nth_row(column, row)?);
             }
             fields.push(assemble(&rows)?);

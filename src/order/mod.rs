@@ -20,5 +20,5 @@ pub(crate) use checkpoint::Fingerprint;
 pub(crate) use lanes::{Group, Lanes};
 pub(crate) use permutation::Permutation;
 pub(crate) use random::{Key, Purpose};
-pub(crate) use schedule::{Position, Schedule, Step, Strand};
+pub(crate) use schedule::{Position, Schedule, Step};
 pub(crate) use window::Window;

@@ -18,31 +18,8 @@ pub(crate) struct Step {
     pub(crate) after: Position,
 }
 
-/// Consecutive offsets of a lane, which are every `stride`th of some samples from the `first`.
-#[derive(Clone)]
-pub(crate) struct Strand {
-    pub(crate) lane: usize,
-    pub(crate) offsets: Range<usize>,
-    first: usize,
-    stride: usize,
-}
-
-impl Strand {
-    /// Where each offset goes among the samples.
-    #[inline]
-    pub(crate) fn places(&self) -> impl Iterator<Item = usize> + use<> {
-        let Self { first, stride, .. } = *self;
-        (0..self.offsets.len()).map(move |at| first + at * stride)
-    }
-
-    /// Cuts off the part before the offset `end`.
-    pub(crate) fn take_until(&mut self, end: usize) -> Self {
-        let taken = Self { offsets: self.offsets.start..self.offsets.end.min(end), ..*self };
-        self.offsets.start = taken.offsets.end;
-        self.first += taken.offsets.len() * self.stride;
-        taken
-    }
-}
+/// Consecutive offsets of a lane.
+pub(crate) type Strand = (usize, Range<usize>);
 
 /// The steps that are still to come.
 #[derive(Clone)]
@@ -78,19 +55,15 @@ impl Schedule {
     /// The step's positions are lined up by lane and cut into equal parts. Lanes are lined up by
     /// their remainder modulo the world, so a rank has the same lanes in every step, but for a
     /// few that it shares with a neighbour, and reads little that it does not use.
-    fn share(
-        &self,
-        positions: Range<usize>,
-        lanes: usize,
-    ) -> impl Iterator<Item = (usize, Range<usize>)> {
+    fn share(&self, positions: Range<usize>, lanes: usize) -> impl Iterator<Item = Strand> {
         let world = self.world;
         let cut = |rank: usize| (positions.len() as u128 * rank as u128 / world as u128) as usize;
         let (own, mut before) = (cut(self.rank)..cut(self.rank + 1), 0);
         let lined_up = (0..world.min(lanes)).flat_map(move |class| (class..lanes).step_by(world));
+        let ends = [positions.start, positions.end].map(|end| (end / lanes, end % lanes));
         lined_up.filter_map(move |lane| {
-            let offset = |position: usize| position.saturating_sub(lane).div_ceil(lanes);
-            let (first, count) =
-                (offset(positions.start), offset(positions.end) - offset(positions.start));
+            let [first, end] = ends.map(|(rounds, rest)| rounds + usize::from(lane < rest));
+            let count = end - first;
             let within = |cut: usize| first + cut.saturating_sub(before).min(count);
             let offsets = within(own.start)..within(own.end);
             before += count;
@@ -112,31 +85,36 @@ impl Schedule {
         start..start + len.min(self.len - start)
     }
 
-    /// This rank's part of `positions`, by lane. With other ranks, they are those of one step.
-    pub(crate) fn strands(&self, positions: Range<usize>, lanes: usize) -> Vec<Strand> {
-        if self.world == 1 {
-            let strand = |(first, position): (usize, usize)| {
-                let (offset, len) = (position / lanes, (positions.end - position).div_ceil(lanes));
-                Strand {
-                    lane: position % lanes,
-                    offsets: offset..offset + len,
-                    first,
-                    stride: lanes,
-                }
-            };
-            return positions.clone().take(lanes).enumerate().map(strand).collect();
+    /// This rank's part of the `positions` of some steps, by lane, and then for each offset of
+    /// those strands in turn its place among the samples.
+    pub(crate) fn strands(
+        &self,
+        positions: Range<usize>,
+        lanes: usize,
+    ) -> (Vec<Strand>, Vec<usize>) {
+        let Range { start, end } = positions;
+        // A lone rank has everything, so its steps need not be told apart.
+        let step_len = if self.world == 1 { usize::MAX } else { self.step_len };
+        let steps = positions.step_by(step_len).map(|at| at..end.min(at.saturating_add(step_len)));
+        let mut strands = Vec::from_iter(steps.flat_map(|step| self.share(step, lanes)));
+        strands.sort_unstable_by_key(|(lane, offsets)| (*lane, offsets.start));
+        strands.dedup_by(|(lane, offsets), earlier| {
+            let follows = (*lane, offsets.start) == (earlier.0, earlier.1.end);
+            earlier.1.end = if follows { offsets.end } else { earlier.1.end };
+            follows
+        });
+
+        let mut places = Vec::with_capacity(strands.iter().map(|it| it.1.len()).sum());
+        for (lane, offsets) in &strands {
+            places.extend(offsets.clone().map(|offset| offset * lanes + lane - start));
         }
-        let spread =
-            |(lane, offsets): (usize, Range<usize>)| offsets.map(move |offset| (offset, lane));
-        let mut places: Vec<_> = self.share(positions, lanes).flat_map(spread).collect();
-        places.sort_unstable();
-        let single = |(first, (offset, lane))| Strand {
-            lane,
-            offsets: offset..offset + 1,
-            first,
-            stride: 1,
-        };
-        places.into_iter().enumerate().map(single).collect()
+        if self.world > 1 {
+            // Other ranks' positions leave gaps to close.
+            let mut order = Vec::from_iter(places.iter().copied().zip(0..));
+            order.sort_unstable_by_key(|&(position, _)| position);
+            order.into_iter().enumerate().for_each(|(place, (_, at))| places[at] = place);
+        }
+        (strands, places)
     }
 
     /// The epoch and offset at which this rank next uses `lane`, from `offset` on. `now` is the

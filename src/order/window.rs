@@ -25,7 +25,7 @@ pub(crate) struct Window {
     pub(crate) chunks: ChunkTable,
     pub(crate) lanes: usize,
     /// The most memory that one group of a lane takes, unless a single chunk takes more.
-    pub(crate) group_bytes: u64,
+    pub(super) group_bytes: u64,
     /// The memory of the largest chunk.
     pub(crate) chunk_bytes: u64,
 }
@@ -70,12 +70,10 @@ impl Window {
         Some(self.chunks.as_equal()?.per_chunk.saturating_mul(self.group_len()).min(lane))
     }
 
-    /// The samples that a group has at the least, unless it is at an end of its lane.
-    pub(crate) fn shortest_group(&self) -> usize {
-        match self.capacity() {
-            Some(capacity) => capacity / 2,
-            None => self.chunks.iter().map(|chunk| chunk.samples().len()).min().unwrap_or(0),
-        }
+    /// About how many samples the window holds.
+    pub(crate) fn samples(&self) -> usize {
+        let group = self.group_bytes / weight(1, self.chunks.sample_bytes());
+        (group as usize).saturating_mul(self.lanes)
     }
 
     /// Equal for two windows that give the same order.

@@ -7,6 +7,8 @@ mod child;
 #[path = "../common/mod.rs"]
 mod common;
 mod iterators;
+#[cfg(target_os = "linux")]
+mod memory;
 #[cfg(unix)]
 mod not_files;
 mod reads;

@@ -132,6 +132,25 @@ fn readers_fetch_ahead_into_the_next_epoch() {
 }
 
 #[test]
+fn a_source_that_blocks_is_read_on_many_threads_however_few_the_cores() {
+    let counts = Arc::new([0; 3].map(AtomicUsize::new));
+    let counted = Arc::clone(&counts);
+    let dataset = counting(&[600; 300], 400_000, move |_, tensors| {
+        let [reads, at_once, most] = &*counted;
+        let others = at_once.fetch_add(1, SeqCst);
+        // At first all readers run anyway.
+        if reads.fetch_add(1, SeqCst) > 100 {
+            most.fetch_max(others + 1, SeqCst);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        at_once.fetch_sub(1, SeqCst);
+        Ok(tensors)
+    });
+    assert_eq!(dataset.batches(600).shuffle(1, 0).flatten().count(), 300);
+    assert!(counts[2].load(SeqCst) >= 4, "{counts:?}");
+}
+
+#[test]
 fn a_chunk_larger_than_the_budget_is_read_whole() {
     let mut seen = order(counting(&[500; 3], 0, |_, tensors| Ok(tensors)).batches(64));
     seen.sort_unstable();

@@ -1,0 +1,56 @@
+//! Decides how many readers run at once.
+//!
+//! A disk or a network wants many reads at a time. But reads from the page cache are work, and more
+//! of those than there are spare cores starve the calling thread. So as many readers run as it takes
+//! to keep the spare cores busy, going by how much of their time recent reads spent on one.
+
+use std::time::{Duration, Instant};
+
+/// How much of its weight a read keeps with each later one.
+const FADING: f64 = 0.97;
+
+pub(super) struct Pace {
+    spare_cores: usize,
+    /// Seconds that recent reads took, and how many of those were on a core.
+    taken: f64,
+    worked: f64,
+}
+
+/// How long a read took, and how long it was on a core.
+pub(super) struct Effort(Duration, Duration);
+
+impl Effort {
+    pub(super) fn of(read: impl FnOnce()) -> Self {
+        let (start, before) = (Instant::now(), time_on_core());
+        read();
+        Self(start.elapsed(), time_on_core().saturating_sub(before))
+    }
+}
+
+impl Pace {
+    pub(super) fn new(spare_cores: usize) -> Self {
+        Self { spare_cores, taken: 0.0, worked: 0.0 }
+    }
+
+    pub(super) fn note(&mut self, Effort(taken, worked): Effort) {
+        self.taken = self.taken * FADING + taken.as_secs_f64();
+        self.worked = self.worked * FADING + worked.as_secs_f64();
+    }
+
+    /// Whether another reader may join those that are `busy`. With nothing known, all may.
+    pub(super) fn admits(&self, busy: usize) -> bool {
+        // Most of the newcomer has to fit.
+        busy < self.spare_cores
+            || (busy as f64 + 0.75) * self.worked <= self.spare_cores as f64 * self.taken
+    }
+}
+
+/// The processor time of this thread so far, or zero where the system does not tell.
+fn time_on_core() -> Duration {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    return rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default();
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    Duration::ZERO
+}
