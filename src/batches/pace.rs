@@ -37,11 +37,11 @@ impl Pace {
         self.worked = self.worked * FADING + worked.as_secs_f64();
     }
 
-    /// Whether another reader may join those that are `busy`. With nothing known, all may.
-    pub(super) fn admits(&self, busy: usize) -> bool {
-        // Most of the newcomer has to fit.
-        busy < self.spare_cores
-            || (busy as f64 + 0.75) * self.worked <= self.spare_cores as f64 * self.taken
+    /// Whether a reader may run beside so many `others`. With nothing known, all may.
+    pub(super) fn admits(&self, others: usize) -> bool {
+        // Most of its work has to fit.
+        others < self.spare_cores
+            || (others as f64 + 0.75) * self.worked <= self.spare_cores as f64 * self.taken
     }
 }
 

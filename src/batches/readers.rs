@@ -3,7 +3,7 @@
 //! Reads block, so they have threads of their own and stay off rayon's. Whoever needs a buffer
 //! that no reader has started fills it, so nothing ever waits on a queue.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
@@ -31,7 +31,8 @@ pub(super) struct Readers {
 struct Shared {
     plan: Arc<Plan>,
     queue: Mutex<Queue>,
-    may_start: Condvar,
+    /// One for each reader.
+    bells: Vec<Condvar>,
     /// Memory to fill again. Fresh memory would cost a page fault every 4 KiB.
     spare: Mutex<Vec<Contents>>,
     /// Memory not yet filled, for blocks of `lens`.
@@ -43,8 +44,8 @@ struct Shared {
 
 struct Queue {
     buffers: VecDeque<Weak<Buffer>>,
-    /// The readers at work.
-    busy: usize,
+    /// The first of these is woken, so that the work stays with few threads, on their own cores.
+    idle: BTreeSet<usize>,
     pace: Pace,
     ended: bool,
 }
@@ -77,11 +78,11 @@ impl Readers {
         let count = threads.unwrap_or(READERS.min(2 * window.lanes)).min(most as usize);
         let pace = Pace::new(threads.unwrap_or_else(|| (cores() - 1).max(1)));
 
-        let queue = Queue { buffers: VecDeque::new(), busy: 0, pace, ended: false };
+        let queue = Queue { buffers: VecDeque::new(), idle: BTreeSet::new(), pace, ended: false };
         let shared = Arc::new(Shared {
             plan: Arc::clone(plan),
             queue: Mutex::new(queue),
-            may_start: Condvar::new(),
+            bells: (0..count).map(|_| Condvar::new()).collect(),
             spare: Mutex::default(),
             slab: Mutex::new(Slab::new(2 * window.lanes, lens.clone())),
             lens: lens.collect(),
@@ -92,7 +93,7 @@ impl Readers {
             // A thread that cannot be had costs only speed.
             thread::Builder::new()
                 .name(format!("ndbatch-read-{number}"))
-                .spawn(move || shared.serve())
+                .spawn(move || shared.serve(number))
                 .ok()
         };
         Self { threads: (0..count).filter_map(spawn).collect(), shared }
@@ -124,38 +125,42 @@ impl Readers {
 impl Drop for Readers {
     fn drop(&mut self) {
         lock(&self.shared.queue).ended = true;
-        self.shared.may_start.notify_all();
+        self.shared.bells.iter().for_each(Condvar::notify_one);
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 
 impl Queue {
-    fn may_start(&self) -> bool {
-        !self.buffers.is_empty() && self.pace.admits(self.busy)
+    fn has_work_for(&self, reader: usize) -> bool {
+        !self.buffers.is_empty() && self.pace.admits(reader)
     }
 }
 
 impl Shared {
     /// Unlocks the queue, and wakes a reader if one has something to do.
-    fn release(&self, queue: MutexGuard<Queue>) {
-        if queue.may_start() {
+    fn release(&self, mut queue: MutexGuard<Queue>) {
+        if let Some(reader) = queue.idle.first().copied().filter(|&it| queue.has_work_for(it)) {
+            queue.idle.remove(&reader);
             drop(queue);
-            self.may_start.notify_one();
+            self.bells[reader].notify_one();
         }
     }
 
-    fn serve(&self) {
+    fn serve(&self, reader: usize) {
         let mut queue = lock(&self.queue);
-        loop {
-            queue = (self.may_start.wait_while(queue, |it| !it.ended && !it.may_start()))
-                .unwrap_or_else(PoisonError::into_inner);
-            let (false, Some(next)) = (queue.ended, queue.buffers.pop_front()) else { return };
-            queue.busy += 1;
-            self.release(queue);
-            let effort = Effort::of(|| fill(&next));
-            queue = lock(&self.queue);
-            queue.busy -= 1;
-            queue.pace.note(effort);
+        while !queue.ended {
+            if queue.has_work_for(reader)
+                && let Some(next) = queue.buffers.pop_front()
+            {
+                self.release(queue);
+                let effort = Effort::of(|| fill(&next));
+                queue = lock(&self.queue);
+                queue.pace.note(effort);
+            } else {
+                queue.idle.insert(reader);
+                queue = self.bells[reader].wait(queue).unwrap_or_else(PoisonError::into_inner);
+                queue.idle.remove(&reader);
+            }
         }
     }
 

@@ -19,7 +19,7 @@ fn peak_of(batches: impl Iterator<Item = ndbatch::Result<Batch>>) -> usize {
 #[test]
 fn overlapping_windows_in_memory_are_not_spread_out() {
     in_child("", || {
-        let rows = Tensors::new().with("x", Array2::<u8>::ones((4096, 4096)));
+        let rows = Tensors::new().with("x", Array2::<u8>::ones((4500, 4096)));
         let windows = Dataset::from_tensors(rows).unwrap().windows(64, 1).unwrap();
         // The second has 64 times as many samples as there are rows, each a whole row.
         for (dataset, size) in [(windows.clone(), 1), (windows.unbatch().unwrap(), 32)] {
@@ -29,11 +29,11 @@ fn overlapping_windows_in_memory_are_not_spread_out() {
     });
 }
 
-/// Chunks of 16 MiB, and a last one of a few samples.
+/// Chunks of 16 MiB, and a last one of less than a batch.
 struct ShortTail([Field; 1]);
 
 const CHUNK: usize = 16_384;
-const LEN: usize = 6 * CHUNK + 100;
+const LEN: usize = 6 * CHUNK + 2;
 
 impl ChunkSource for ShortTail {
     fn fields(&self) -> &[Field] {
