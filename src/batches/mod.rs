@@ -111,8 +111,8 @@ impl Batches {
     }
 
     /// Makes batches ahead on `count` threads (256 at most), and reads streamed data on as many
-    /// more; 0 does everything, reading too, on
-    /// the calling thread. By default threads are used where the work repays handing it over.
+    /// more; 0 does everything, reading too, on the calling thread. By default threads are used
+    /// where the work repays handing it over.
     ///
     /// The batches are the same either way.
     pub fn threads(self, count: usize) -> Self {
