@@ -12,3 +12,4 @@ mod reference;
 mod saving;
 mod streaming;
 mod types;
+mod writers;

@@ -29,8 +29,6 @@ pub(super) struct PageHeader {
     pub(super) unpacked: u64,
     /// Its values, nulls and empty lists; 0 if it is no data page.
     pub(super) levels: u64,
-    /// Only the second version of pages counts them.
-    pub(super) rows: Option<usize>,
     /// The entries of a dictionary page.
     pub(super) entries: Option<u64>,
     encoding: u32,
@@ -46,7 +44,6 @@ impl PageHeader {
             [5 | 8, 1] => header.levels = value.into(),
             [5, 2] | [8, 4] => header.encoding = value,
             [7, 1] => header.entries = Some(value.into()),
-            [8, 3] => header.rows = Some(value as usize),
             _ => {}
         })?;
         header.len += (bytes.len() - rest.len()) as u64;
@@ -120,7 +117,34 @@ pub(super) fn reader(
         .set_total_compressed_size(pages.len() as i64)
         .build();
     let reader = SerializedPageReader::new(Arc::new(pages), &about.map_err(damaged)?, 0, None);
-    Ok(Box::new(reader.map_err(damaged)?))
+    let reader = reader.map_err(damaged)?;
+    Ok(if descriptor.max_rep_level() == 0 { Box::new(reader) } else { Box::new(Uncounted(reader)) })
+}
+
+/// Pages of lists, whose rows are to be told by their levels alone. The second version promises
+/// whole rows and their count, but pyarrow 11 cut those pages anywhere and counted their values.
+struct Uncounted(SerializedPageReader<Bytes>);
+
+impl Iterator for Uncounted {
+    type Item = ParquetResult<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next()
+    }
+}
+
+impl PageReader for Uncounted {
+    fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
+        self.0.get_next_page()
+    }
+
+    fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
+        Ok(self.0.peek_next_page()?.map(|page| PageMetadata { num_rows: None, ..page }))
+    }
+
+    fn skip_next_page(&mut self) -> ParquetResult<()> {
+        self.0.skip_next_page()
+    }
 }
 
 /// The bytes of text that `pages` decode to. Each is only a view of its dictionary's entry.
@@ -134,18 +158,20 @@ pub(super) fn text_bytes(descriptor: &ColumnDescPtr, pages: Box<dyn PageReader>)
     Ok(bytes)
 }
 
-/// The rows that start in a page of lists of the first version, and whether it begins inside one.
+/// The rows that start in a page of lists, and whether it begins inside one.
 pub(super) fn rows_in(
     descriptor: &ColumnDescPtr,
     mut page: Box<dyn PageReader>,
 ) -> Result<(usize, bool)> {
     let mut page = page.get_next_page().map_err(damaged)?;
-    let Some(Page::DataPage { buf, encoding, rep_level_encoding: Encoding::RLE, .. }) = &mut page
-    else {
-        return Err(damaged("expected a page with run-length encoded levels"));
+    let (mut levels, encoding) = match &mut page {
+        Some(Page::DataPage { buf, encoding, rep_level_encoding: Encoding::RLE, .. }) => {
+            (buf.get(4..).unwrap_or_default(), encoding)
+        }
+        Some(Page::DataPageV2 { buf, encoding, .. }) => (&buf[..], encoding),
+        _ => return Err(damaged("expected a page with run-length encoded levels")),
     };
-    // After their length and the first run's, the first level is in the lowest bits.
-    let mut levels = buf.get(4..).unwrap_or_default();
+    // After the length of the first run, the first level is in the lowest bits.
     let mask = (descriptor.max_rep_level() as u16 + 1).next_power_of_two() - 1;
     let first = varint(&mut levels).and(levels.first()).map_or(0, |&it| u16::from(it) & mask);
 

@@ -126,12 +126,10 @@ fn walk(
         if header.levels == 0 {
             continue;
         }
-        let (rows, continues) = match header.rows {
-            _ if is_even => {
-                ((levels.div_ceil(width) - before.div_ceil(width)) as usize, before % width != 0)
-            }
-            Some(rows) => (rows, false),
-            None => page::rows_in(&stored.descriptor, decode(cursor.bytes(bytes.clone())?)?)?,
+        let (rows, continues) = if is_even {
+            ((levels.div_ceil(width) - before.div_ceil(width)) as usize, before % width != 0)
+        } else {
+            page::rows_in(&stored.descriptor, decode(cursor.bytes(bytes.clone())?)?)?
         };
         let own = match payload {
             Some(payload) if !is_text => share(payload, header.levels, part.levels),
