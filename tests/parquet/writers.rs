@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use ndbatch::Dataset;
+use ndbatch::ndarray::Ix1;
 use parquet::basic::Encoding;
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
@@ -13,6 +14,8 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::parser::parse_message_type;
 use tempfile::tempdir;
+
+use crate::common::fails;
 
 /// Writes one `column` of `rows`, whose `pages` are as they are given.
 fn write(path: &Path, column: &str, rows: usize, pages: impl IntoIterator<Item = Page>) {
@@ -82,5 +85,23 @@ fn lists_may_cross_pages_of_the_second_version() {
                 assert!(list.as_slice().unwrap() == &values[row * LEN..][..LEN], "row {row}");
             }
         }
+    }
+}
+
+#[test]
+fn a_time_of_sparks_that_nanoseconds_cannot_hold_is_an_error() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("times.parquet");
+    let read = |days_since_1970: i32| {
+        let time =
+            5_i64.to_le_bytes().into_iter().chain((2_440_588 + days_since_1970).to_le_bytes());
+        write(&path, "required int96 at", 1, [page(1, Default::default(), time)]);
+        Dataset::open(&path)?.array::<i64, Ix1>("at")
+    };
+    for days in [-106_751, 0, 106_751] {
+        assert_eq!(read(days).unwrap()[0], i64::from(days) * 86_400_000_000_000 + 5);
+    }
+    for days in [-106_752, 106_752, 2_932_896] {
+        fails(read(days), &["\"at\"", "1677 to 2262"]);
     }
 }

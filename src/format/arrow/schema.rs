@@ -52,6 +52,10 @@ impl Leaf {
     pub(super) fn is_label(&self) -> bool {
         self.field.classes().is_some()
     }
+
+    pub(super) fn unit(&self) -> Option<&'static str> {
+        unit(self.chain.last()?.1.data_type())
+    }
 }
 
 #[derive(Default)]

@@ -13,6 +13,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use arrow_array::ArrayRef;
+use parquet::basic::Type as Physical;
 
 use super::bounds::Bounded;
 use super::table::{Leaves, Shared, header};
@@ -107,9 +108,19 @@ impl Leaves for Parquet {
             self.decoders[column].get_or_init(|| Decoder::new(&shared.leaves[column], stored));
         let part = &stored.parts[self.groups.partition_point(|group| group.end <= rows.start)];
         let (pages, skip) = survey.fetch(&shared.file, part, rows.clone())?;
-        let pages = page::reader(&stored.descriptor, part.codec, pages)?;
+        let pages = || page::reader(&stored.descriptor, part.codec, pages.clone());
+        if stored.descriptor.physical_type() == Physical::INT96
+            && shared.leaves[column].unit() == Some("ns")
+        {
+            page::check_nanoseconds(&stored.descriptor, pages()?)?;
+        }
         let memory = survey.memory(rows.clone());
-        decoder.as_ref().map_err(Clone::clone)?.read(pages, skip..skip + rows.len(), memory, each)
+        decoder.as_ref().map_err(Clone::clone)?.read(
+            pages()?,
+            skip..skip + rows.len(),
+            memory,
+            each,
+        )
     }
 
     fn by_chunk(&self) -> bool {

@@ -9,13 +9,13 @@ use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, Type as Physical};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::column::reader::ColumnReaderImpl;
-use parquet::data_type::{ByteArrayType, Int32Type};
+use parquet::data_type::{ByteArrayType, Int32Type, Int96Type};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, Type};
 
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::format::arrow::bounds::{Bounded, damaged};
 
 /// Thrift's numbers for the encodings that look values up, and for the one that shares prefixes.
@@ -156,6 +156,27 @@ pub(super) fn text_bytes(descriptor: &ColumnDescPtr, pages: Box<dyn PageReader>)
         levels.clear();
     }
     Ok(bytes)
+}
+
+/// Refuses `INT96` times that an `i64` of nanoseconds cannot hold, which the library wraps around.
+pub(super) fn check_nanoseconds(
+    descriptor: &ColumnDescPtr,
+    pages: Box<dyn PageReader>,
+) -> Result<()> {
+    let mut reader = ColumnReaderImpl::<Int96Type>::new(Arc::clone(descriptor), pages);
+    loop {
+        let (mut depths, mut repeats, mut times) = (Vec::new(), Vec::new(), Vec::new());
+        let read = reader.read_records(4096, Some(&mut depths), Some(&mut repeats), &mut times);
+        if read.map_err(damaged)?.2 == 0 {
+            return Ok(());
+        }
+        ensure!(
+            times.iter().all(|it| it.to_seconds().abs_diff(it.to_nanos() / 1_000_000_000) <= 1),
+            Unsupported,
+            "found an INT96 time outside the years 1677 to 2262, which nanoseconds in an i64 cannot \
+             hold; leave the column out, or write it in microseconds"
+        );
+    }
 }
 
 /// The rows that start in a page of lists, and whether it begins inside one.
