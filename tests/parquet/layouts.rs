@@ -255,13 +255,40 @@ fn the_cache_opens_at_any_level_without_the_results_of_map() {
 fn a_bad_card_is_refused_with_its_cause() {
     let doubling = (0..40).map(|at| format!("k{}: &a{} [*a{at}, *a{at}]\n", at + 1, at + 1));
     let swelling = format!("configs: &a0 x\n{}", String::from_iter(doubling));
+    let (opened, closed) = ("[".repeat(100), "]".repeat(100));
+    let deepening = (0..200).map(|at| format!("k{at}: &a{} {opened}*a{at}{closed}\n", at + 1));
+    let deep = format!("configs: &a0 x\n{}", String::from_iter(deepening));
     for (yaml, cause) in [
         ("configs:\n- data_files: ../a.parquet\n", "leads out of the dataset"),
         ("configs:\n- data_files: [{split: train}]\n", "expected `data_files`"),
         ("configs: [unclosed\n", "not valid YAML"),
         (&swelling, "past the limit"),
+        (&deep, "past the limit"),
     ] {
         let repository = folder(&["a.parquet"], &[("README.md", &format!("---\n{yaml}---\n"))]);
         fails(Dataset::open(&repository), &[cause]);
     }
+}
+
+#[test]
+fn a_card_is_read_as_python_reads_it() {
+    let card = "---
+license: mit
+license: other
+shared: &shared {data_dir: 08, data_files: b.parquet}
+configs:
+- {config_name: other, data_files: 8/a.parquet, data_dir: null}
+- {config_name: 09, default: yes, data_files: a.parquet, <<: *shared}
+dataset_info:
+  config_name: 09
+  features:
+  - {name: id, dtype: {class_label: {names: {0: '07', 1: 08, 2: True}}}}
+---
+";
+    let repository =
+        folder(&["8/a.parquet", "08/a.parquet", "08/b.parquet"], &[("README.md", card)]);
+    assert_eq!(rows(Dataset::options(), &repository).unwrap(), [1]);
+    assert_eq!(rows(Dataset::options().config("other"), &repository).unwrap(), [0]);
+    let dataset = Dataset::options().config("09").open(&repository).unwrap();
+    assert_eq!(dataset.fields()[0].classes().unwrap(), ["07", "08", "True"]);
 }

@@ -1,10 +1,12 @@
 //! A dataset's card: the YAML between `---` lines at the top of its `README.md`.
 
 use std::collections::HashMap;
+use std::str::Chars;
 
 use yaml_rust2::parser::{Event, Parser};
+use yaml_rust2::scanner::TScalarStyle;
 use yaml_rust2::yaml::Hash;
-use yaml_rust2::{ScanError, Yaml, YamlLoader};
+use yaml_rust2::{ScanError, Yaml};
 
 use super::files::{Folder, SETTINGS};
 use crate::error::{At, Error, Result, ensure, error};
@@ -64,7 +66,8 @@ impl Config<'_> {
     }
 
     pub(super) fn is_default(&self) -> bool {
-        self.0["default"].as_bool() == Some(true)
+        text(&self.0["default"])
+            .is_some_and(|it| ["true", "yes", "on"].contains(&&*it.to_lowercase()))
     }
 
     pub(super) fn folder(&self) -> String {
@@ -127,7 +130,7 @@ impl About<'_> {
     /// Each split, with its number of rows.
     pub(super) fn splits(&self) -> Vec<(String, Option<u64>)> {
         let split = |it: &Yaml| {
-            let rows = it["num_examples"].as_i64().and_then(|rows| rows.try_into().ok());
+            let rows = it["num_examples"].as_str().and_then(|rows| rows.parse().ok());
             Some((text(&it["name"])?, rows.filter(|&rows| rows > 0)))
         };
         items(&self.0["splits"]).iter().filter_map(split).collect()
@@ -153,8 +156,42 @@ fn parse(yaml: &str) -> Result<Hash> {
         return Ok(Hash::new());
     }
     check_size(yaml)?;
-    let documents = YamlLoader::load_from_str(yaml).map_err(not_yaml)?;
-    Ok(documents.into_iter().next().and_then(Yaml::into_hash).unwrap_or_default())
+    let card = load(&mut Parser::new_from_str(yaml), &mut HashMap::new())?;
+    Ok(card.and_then(Yaml::into_hash).unwrap_or_default())
+}
+
+/// The next value, or `None` at the end of those around it. Cards are written for PyYAML, to which
+/// `08` is no number, so every scalar stays the text that it is.
+fn load(parser: &mut Parser<Chars>, anchored: &mut HashMap<usize, Yaml>) -> Result<Option<Yaml>> {
+    let event = parser.next_token().map_err(not_yaml)?.0;
+    let mut inner =
+        || std::iter::from_fn(|| load(parser, anchored).transpose()).collect::<Result<_>>();
+    let (value, anchor) = match event {
+        Event::StreamStart | Event::DocumentStart => return load(parser, anchored),
+        Event::Alias(anchor) => (anchored.get(&anchor).cloned().unwrap_or(Yaml::Null), 0),
+        Event::Scalar(text, TScalarStyle::Plain, anchor, _)
+            if ["", "~", "null", "Null", "NULL"].contains(&&*text) =>
+        {
+            (Yaml::Null, anchor)
+        }
+        Event::Scalar(text, _, anchor, _) => (Yaml::String(text), anchor),
+        Event::SequenceStart(anchor, _) => (Yaml::Array(inner()?), anchor),
+        Event::MappingStart(anchor, _) => (Yaml::Hash(mapping(inner()?)), anchor),
+        _ => return Ok(None),
+    };
+    anchored.extend((anchor != 0).then(|| (anchor, value.clone())));
+    Ok(Some(value))
+}
+
+/// Pairs keys with values. As in PyYAML, the last of a key holds, and `<<` adds those that lack.
+fn mapping(flat: Vec<Yaml>) -> Hash {
+    let mut flat = flat.into_iter();
+    let mut own = Hash::from_iter(std::iter::from_fn(|| flat.next().zip(flat.next())));
+    let merged = own.remove(&Yaml::String("<<".to_owned())).unwrap_or(Yaml::Null);
+    for (key, value) in items(&merged).iter().filter_map(Yaml::as_hash).flatten() {
+        own.entry(key.clone()).or_insert_with(|| value.clone());
+    }
+    own
 }
 
 /// The labels in a `feature`, or in a list of named ones, as fields whose names begin with `name`.
@@ -167,9 +204,9 @@ fn classes(feature: &Yaml, name: &str) -> Vec<(String, Vec<String>)> {
         (Yaml::Array(members), _) => return members.iter().flat_map(member).collect(),
         (_, Yaml::Array(names)) => names.iter().map(text).collect(),
         (_, Yaml::Hash(names)) => {
-            let by_number: HashMap<_, _> =
-                names.iter().filter_map(|it| Some((text(it.0)?, it.1))).collect();
-            (0..names.len()).map(|it| text(by_number.get(&it.to_string())?)).collect()
+            let by_number: HashMap<usize, _> =
+                names.iter().filter_map(|it| Some((it.0.as_str()?.parse().ok()?, it.1))).collect();
+            (0..names.len()).map(|it| text(by_number.get(&it)?)).collect()
         }
         _ => {
             let inner =
@@ -190,14 +227,8 @@ fn items(yaml: &Yaml) -> &[Yaml] {
     }
 }
 
-/// A name, which may look like a number.
 fn text(yaml: &Yaml) -> Option<String> {
-    match yaml {
-        Yaml::String(text) | Yaml::Real(text) => Some(text.clone()),
-        Yaml::Integer(number) => Some(number.to_string()),
-        Yaml::Boolean(value) => Some(value.to_string()),
-        _ => None,
-    }
+    yaml.as_str().map(str::to_owned)
 }
 
 fn not_yaml(cause: ScanError) -> Error {
@@ -208,27 +239,35 @@ fn not_yaml(cause: ScanError) -> Error {
 /// the stack or the memory.
 fn check_size(yaml: &str) -> Result<()> {
     let (mut parser, mut values) = (Parser::new_from_str(yaml), 0);
-    let (mut open, mut anchored) = (Vec::new(), HashMap::new());
+    let (mut open, mut anchored) = (Vec::<(usize, usize, usize)>::new(), HashMap::new());
     loop {
-        match parser.next_token().map_err(not_yaml)?.0 {
+        // Of a value that ends here: its anchor or 0, the values before it, and the levels in it.
+        let (anchor, before, levels) = match parser.next_token().map_err(not_yaml)?.0 {
             Event::StreamEnd => return Ok(()),
-            Event::Alias(anchor) => values += anchored.get(&anchor).unwrap_or(&1),
-            Event::Scalar(text, _, anchor, _) => {
-                let size = 1 + text.len() / 64;
-                anchored.insert(anchor, size);
+            Event::Alias(anchor) => {
+                let (size, levels) = anchored.get(&anchor).copied().unwrap_or((1, 0));
                 values += size;
+                (0, values, levels)
+            }
+            Event::Scalar(text, _, anchor, _) => {
+                let before = values;
+                values += 1 + text.len() / 64;
+                (anchor, before, 0)
             }
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                open.push((anchor, values));
+                open.push((anchor, values, 1));
                 values += 1;
+                (0, values, 0)
             }
-            Event::SequenceEnd | Event::MappingEnd => {
-                anchored.extend(open.pop().map(|(anchor, before)| (anchor, values - before)));
-            }
-            _ => {}
+            Event::SequenceEnd | Event::MappingEnd => open.pop().unwrap_or_default(),
+            _ => continue,
+        };
+        anchored.insert(anchor, (values - before, levels));
+        if let Some(around) = open.last_mut() {
+            around.2 = around.2.max(levels + 1);
         }
         ensure!(
-            values <= MAX_VALUES && open.len() <= MAX_DEPTH,
+            values <= MAX_VALUES && open.len() + levels <= MAX_DEPTH,
             Unsupported,
             "the card is past the limit of {MAX_VALUES} values, or of {MAX_DEPTH} levels"
         );
