@@ -261,6 +261,7 @@ fn a_bad_card_is_refused_with_its_cause() {
     for (yaml, cause) in [
         ("configs:\n- data_files: ../a.parquet\n", "leads out of the dataset"),
         ("configs:\n- data_files: [{split: train}]\n", "expected `data_files`"),
+        ("configs:\n- data_files: [{split: a, path: b}, {split: a, path: c}]\n", "\"a\" twice"),
         ("configs: [unclosed\n", "not valid YAML"),
         (&swelling, "past the limit"),
         (&deep, "past the limit"),
@@ -291,4 +292,20 @@ dataset_info:
     assert_eq!(rows(Dataset::options().config("other"), &repository).unwrap(), [0]);
     let dataset = Dataset::options().config("09").open(&repository).unwrap();
     assert_eq!(dataset.fields()[0].classes().unwrap(), ["07", "08", "True"]);
+}
+
+#[test]
+fn what_a_card_says_twice_is_settled_as_in_datasets() {
+    let card = "---
+configs:
+- {config_name: a, data_files: other.csv}
+- {config_name: a, data_files: rows.csv, sep: ',', delimiter: '|'}
+- {config_name: b, data_files: other.csv, sep: '::'}
+---
+";
+    let texts = [("README.md", card), ("rows.csv", "a,b|id\nx,y|7\n"), ("other.csv", "id\n1\n")];
+    let (repository, config) = (folder(&[], &texts), |name| Dataset::options().config(name));
+    assert_eq!(rows(config("a"), &repository).unwrap(), [7]);
+    let info = config("b").open(&repository).unwrap().info();
+    assert_eq!(info.notes(), ["the card's options sep are not followed"]);
 }

@@ -1,6 +1,6 @@
 //! A dataset's card: the YAML between `---` lines at the top of its `README.md`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::str::Chars;
 
 use yaml_rust2::parser::{Event, Parser};
@@ -17,7 +17,7 @@ const MAX_VALUES: usize = 4_000_000;
 const MAX_DEPTH: usize = 128;
 
 /// What a config may say that is followed, or changes no value.
-const KNOWN: [&str; 10] = [
+const KNOWN: [&str; 8] = [
     "encoding",
     "config_name",
     "data_files",
@@ -26,8 +26,6 @@ const KNOWN: [&str; 10] = [
     "description",
     "features",
     "version",
-    "sep",
-    "delimiter",
 ];
 
 pub(super) struct Card(Yaml);
@@ -51,7 +49,13 @@ impl Card {
 
     pub(super) fn configs(&self) -> Vec<Config<'_>> {
         // Old cards list bare names, which say nothing of files.
-        items(&self.0["configs"]).iter().filter(|it| it.is_hash()).map(Config).collect()
+        let listed = items(&self.0["configs"]).iter().filter(|it| it.is_hash());
+        // Of two with one name, the last holds.
+        let mut seen = HashSet::new();
+        let mut configs =
+            Vec::from_iter(listed.rev().map(Config).filter(|it| seen.insert(it.name())));
+        configs.reverse();
+        configs
     }
 
     pub(super) fn about(&self, config: &str) -> About<'_> {
@@ -74,17 +78,17 @@ impl Config<'_> {
         text(&self.0["data_dir"]).unwrap_or_default()
     }
 
-    pub(super) fn csv(&self) -> Option<CsvOptions> {
-        let mut csv = None::<CsvOptions>;
-        match text(&self.0["sep"])
-            .or_else(|| text(&self.0["delimiter"]))
-            .as_ref()
-            .map(String::as_bytes)
-        {
-            Some(&[byte]) => csv = Some(CsvOptions::new().delimiter(byte)),
-            Some(br"\t") => csv = Some(CsvOptions::new().delimiter(b'\t')),
-            _ => {}
+    /// `None` also for one of several bytes, which is not followed.
+    fn delimiter(&self) -> Option<u8> {
+        match self.0["delimiter"].as_str().or(self.0["sep"].as_str())?.as_bytes() {
+            &[byte] => Some(byte),
+            br"\t" => Some(b'\t'),
+            _ => None,
         }
+    }
+
+    pub(super) fn csv(&self) -> Option<CsvOptions> {
+        let csv = self.delimiter().map(|byte| CsvOptions::new().delimiter(byte));
         match text(&self.0["encoding"]) {
             Some(label) => Some(csv.unwrap_or_default().encoding(label)),
             None => csv,
@@ -99,7 +103,11 @@ impl Config<'_> {
     /// The options for the library's readers that are not followed.
     pub(super) fn other_options(&self) -> Vec<String> {
         let keys = self.0.as_hash().into_iter().flat_map(|it| it.keys()).filter_map(text);
-        keys.filter(|key| !KNOWN.contains(&key.as_str())).collect()
+        let is_followed = |key: &str| match key {
+            "sep" | "delimiter" => self.delimiter().is_some(),
+            _ => KNOWN.contains(&key),
+        };
+        keys.filter(|key| !is_followed(key)).collect()
     }
 
     /// Each split with its patterns; none where the names of the files are to tell.
@@ -115,6 +123,15 @@ impl Config<'_> {
                 })
                 .collect(),
         };
+        let mut seen = HashSet::new();
+        for (split, _) in splits.iter().flatten() {
+            ensure!(
+                seen.insert(split),
+                Corrupt,
+                "config {:?} has the split {split:?} twice; list its paths together",
+                self.name()
+            );
+        }
         splits.ok_or_else(|| {
             error!(
                 Corrupt,
