@@ -309,3 +309,19 @@ configs:
     let info = config("b").open(&repository).unwrap().info();
     assert_eq!(info.notes(), ["the card's options sep are not followed"]);
 }
+
+#[test]
+fn no_other_files_stand_in_for_those_that_a_card_names() {
+    let open = |pattern: &str, files: &[&str]| {
+        let card = format!("---\nconfigs:\n- data_files: {pattern}\n---\n");
+        let texts = files.iter().map(|&name| (name, "id\n7\n")).chain([("README.md", &*card)]);
+        let repository = folder(&[], &Vec::from_iter(texts));
+        Dataset::open(&repository).map(|dataset| (dataset, repository))
+    };
+    let (described, _kept) = open("x/metadata.csv", &["x/metadata.csv", "rows.csv"]).unwrap();
+    assert!(described.info().files()[0].ends_with("metadata.csv"));
+    fails(open("lines.txt", &["lines.txt", "figures.csv"]), &["no tables", "figures.csv"]);
+    let images = ["a/cat/1.png", "a/dog/2.png", "b/cat/3.png"];
+    fails(open("a/**", &images), &["no tables", "b/cat/3.png"]);
+    assert_eq!(open("a/**", &images[..2]).unwrap().0.len(), 2);
+}

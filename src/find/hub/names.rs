@@ -27,15 +27,32 @@ type Rank = (usize, bool, bool);
 /// The splits that a rule puts a file in.
 type Rule = fn(&str) -> Vec<(&str, Rank)>;
 
-fn table_extension(file: &str) -> Option<&'static str> {
-    let name = FileName::of(Path::new(file));
-    // This is what describes the images beside it.
-    TABLES.into_iter().find(|&it| it == name.extension && name.stem != "metadata")
+/// Whether it is named as what describes the images beside it.
+fn is_metadata(file: &str) -> bool {
+    FileName::of(Path::new(file)).stem == "metadata"
+}
+
+pub(super) fn extension(file: &str) -> String {
+    FileName::of(Path::new(file)).extension
+}
+
+fn known_extension(file: &str) -> Option<&'static str> {
+    let extension = extension(file);
+    TABLES.into_iter().find(|&it| it == extension)
+}
+
+pub(super) fn table_extension(file: &str) -> Option<&'static str> {
+    known_extension(file).filter(|_| !is_metadata(file))
 }
 
 /// The commonest kind of table, unless tables are few among the files.
-pub(super) fn main_extension<'a>(files: impl Iterator<Item = &'a String>) -> Option<&'static str> {
-    let kinds = Vec::from_iter(files.map(|file| table_extension(file)));
+pub(super) fn main_extension<'a>(
+    files: impl Iterator<Item = &'a String> + Clone,
+) -> Option<&'static str> {
+    // With nothing beside it to describe, metadata is a table like any other.
+    let kind =
+        if files.clone().all(|file| is_metadata(file)) { known_extension } else { table_extension };
+    let kinds = Vec::from_iter(files.map(|file| kind(file)));
     let count = |kind: &&str| kinds.iter().filter(|it| **it == Some(*kind)).count();
     TABLES.into_iter().rev().max_by_key(count).filter(|it| count(it) * 20 > kinds.len())
 }

@@ -1,13 +1,12 @@
 //! A repository's splits: by the patterns in its card, or else by the names of its files.
 
-use std::path::Path;
+use std::collections::HashSet;
 
 use super::card::Card;
 use super::files::{Folder, Repository, Split, choose_config};
 use super::names::{self, Named, main_extension};
-use super::tree::Tree;
+use super::tree::{MAX_DEPTH, Tree};
 use crate::error::{At, Result, ensure, error, list};
-use crate::find::names::FileName;
 use crate::find::splits::split_named;
 
 pub(super) fn find(root: &Folder, asked: Option<&str>) -> Result<Option<Repository>> {
@@ -51,6 +50,7 @@ pub(super) fn find(root: &Folder, asked: Option<&str>) -> Result<Option<Reposito
     let files = || splits.iter().flat_map(|split| split.1.iter().flatten());
     let extension = main_extension(files());
     if extension.is_none() && files().next().is_some() {
+        check_nothing_else(&tree, name, &files().collect(), configs.len() == 1)?;
         return Ok(None);
     }
     if files().any(|file| file.contains("/partial-")) {
@@ -67,8 +67,7 @@ pub(super) fn find(root: &Folder, asked: Option<&str>) -> Result<Option<Reposito
     }
     for (name, files) in splits {
         let paths = |files: Vec<String>| {
-            let is_data =
-                |file: &String| Some(&*FileName::of(Path::new(file)).extension) == extension;
+            let is_data = |file: &String| Some(&*names::extension(file)) == extension;
             let (files, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_data);
             ensure!(!files.is_empty(), NotData, "the split {name:?} has no data files");
             tree.check_present(&files)?;
@@ -85,4 +84,28 @@ pub(super) fn find(root: &Folder, asked: Option<&str>) -> Result<Option<Reposito
         found.classes = about.map(|it| it.classes()).unwrap_or_default();
     }
     Ok(Some(found))
+}
+
+/// A config whose `own` files are no tables is opened as a plain folder, which knows nothing of the
+/// card. So there must be nothing else to take, but for a few figures beside the only config.
+fn check_nothing_else(
+    tree: &Tree,
+    name: &str,
+    own: &HashSet<&String>,
+    is_only: bool,
+) -> Result<()> {
+    let kinds = HashSet::<_>::from_iter(own.iter().map(|file| names::extension(file)));
+    let mut others = tree.walk("", MAX_DEPTH, |_| false)?;
+    others.retain(|file| {
+        !own.contains(file)
+            && (names::table_extension(file).is_some() || kinds.contains(&names::extension(file)))
+    });
+    ensure!(
+        others.len() <= if is_only { own.len() / 20 } else { 0 },
+        Unsupported,
+        "config {name:?} has no tables, and the folder as a whole also holds {}; open the config's \
+         own files or folder",
+        list(&others)
+    );
+    Ok(())
 }
