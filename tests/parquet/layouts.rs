@@ -325,3 +325,15 @@ fn no_other_files_stand_in_for_those_that_a_card_names() {
     fails(open("a/**", &images), &["no tables", "b/cat/3.png"]);
     assert_eq!(open("a/**", &images[..2]).unwrap().0.len(), 2);
 }
+
+#[test]
+fn a_saved_choice_of_rows_is_not_taken_for_all_of_them() {
+    let open = |indices| {
+        let state =
+            json!({"_data_files": [{"filename": "dataset.arrow"}], "_indices_data_files": indices});
+        let texts = [("state.json", &*state.to_string()), ("dataset_info.json", "{}")];
+        rows(Dataset::options(), folder(&["dataset.arrow", "indices.arrow"], &texts))
+    };
+    assert_eq!(open(json!(null)).unwrap(), [0]);
+    fails(open(json!([{"filename": "indices.arrow"}])), &["flatten_indices"]);
+}

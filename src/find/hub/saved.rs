@@ -38,6 +38,12 @@ pub(super) fn find(folder: &Folder, config: Option<&str>) -> Result<Option<Repos
 fn saved_files(folder: &Folder) -> Result<Vec<PathBuf>> {
     let path = folder.member("state.json")?;
     let state = folder.json("state.json")?.unwrap_or_default();
+    ensure!(
+        state["_indices_data_files"][0].is_null(),
+        Unsupported,
+        "an early `datasets` saved all the rows here, with a list of those that were chosen; \
+         call `flatten_indices` in that version and save it again"
+    );
     let files = state["_data_files"].as_array().filter(|files| !files.is_empty());
     let names: Option<Vec<&str>> =
         files.and_then(|files| files.iter().map(|it| it["filename"].as_str()).collect());
