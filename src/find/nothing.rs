@@ -2,6 +2,7 @@
 
 use super::listing::{Folder, visible};
 use super::names::{FileName, is_among, natural_key, pattern};
+use super::search::MAX_DEPTH;
 use crate::error::{Error, ErrorKind, error, list};
 use crate::storage::Kind;
 use crate::tensors::Tensors;
@@ -26,7 +27,7 @@ pub(super) fn explain(folder: &Folder) -> Error {
     error!(
         NotData,
         "expected IDX, npy, npz, safetensors, CSV, JSON Lines, Parquet, tar, images or other data \
-         in this folder, found {found}{cause}"
+         in this folder or up to {MAX_DEPTH} levels below it, found {found}{cause}"
     )
 }
 

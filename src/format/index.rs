@@ -21,7 +21,7 @@ pub(super) fn read(storage: &dyn Storage) -> Result<Index> {
     ensure!(
         len <= MAX_HEADER,
         NotData,
-        "this is {len} bytes of JSON, too many for a safetensors index"
+        "this is {len} bytes of JSON, past the limit of {MAX_HEADER} for a safetensors index"
     );
     let bytes = read_header(storage, 0, len)?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);

@@ -20,12 +20,17 @@ impl<'a> Json<'a> {
         text: &'a [u8],
         member: impl FnMut(&mut Self, String) -> Result<()>,
     ) -> Result<()> {
-        let mut json = Self { len: text.len(), rest: text };
-        json.object(member)?;
-        if json.rest.trim_ascii().is_empty() { Ok(()) } else { Err(json.expected("the end")) }
+        Self::whole(text, |json| json.object(member))
     }
 
-    /// The same for the object that comes next. `null` stands for an empty one.
+    /// Has `read` take the value that is all of `text`.
+    pub(super) fn whole<T>(text: &'a [u8], read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut json = Self { len: text.len(), rest: text };
+        let value = read(&mut json)?;
+        if json.rest.trim_ascii().is_empty() { Ok(value) } else { Err(json.expected("the end")) }
+    }
+
+    /// Calls `member` with each key of the object that comes next. `null` stands for an empty one.
     pub(super) fn object(
         &mut self,
         mut member: impl FnMut(&mut Self, String) -> Result<()>,
@@ -61,6 +66,13 @@ impl<'a> Json<'a> {
                 "the JSON value at byte {} is past the limit of {MAX_TREE} bytes",
                 self.position()
             );
+            // The library has no other way to tell this cause.
+            ensure!(
+                !cause.to_string().starts_with("recursion limit"),
+                Unsupported,
+                "the nesting of the JSON value at byte {} is past the limit of 127",
+                self.position()
+            );
             Err(error!(Corrupt, "broken JSON in the value at byte {}: {cause}", self.position()))
         })?;
         self.rest = &self.rest[values.byte_offset()..];
@@ -76,21 +88,21 @@ impl<'a> Json<'a> {
         Err(self.expected("a string"))
     }
 
-    /// A list of strings, of any length.
-    pub(super) fn strings(&mut self) -> Result<Vec<String>> {
+    /// A list of any length, each of whose items `item` reads.
+    pub(super) fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect("[")?;
-        let mut strings = Vec::new();
+        let mut items = Vec::new();
         while !self.eat("]") {
-            if !strings.is_empty() {
+            if !items.is_empty() {
                 self.expect(",")?;
             }
-            strings.push(self.string()?);
+            items.push(item(self)?);
         }
-        Ok(strings)
+        Ok(items)
     }
 
     /// Passes white space, and then `token` if that comes next.
-    fn eat(&mut self, token: &str) -> bool {
+    pub(super) fn eat(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_ascii_start();
         self.rest.strip_prefix(token.as_bytes()).map(|rest| self.rest = rest).is_some()
     }

@@ -59,7 +59,7 @@ impl Description {
                 "offsets" => found.offsets = Some(json.string()?),
                 "valid" => found.valid = Some(json.string()?),
                 "present" => found.present = Some(json.string()?),
-                "classes" => found.meaning = Meaning::Classes(json.strings()?.into()),
+                "classes" => found.meaning = Meaning::Classes(json.list(Json::string)?.into()),
                 "kind" => match &json.string()?[..] {
                     "text" => found.meaning = Meaning::Text,
                     "bytes" => found.meaning = Meaning::Bytes,

@@ -50,11 +50,12 @@ pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
     let mut last_empty = 0;
     for number in 0..count {
         let (name, code, offset, shape) = read_row(&mut table).map_err(|cause| {
-            cause.downcast::<Error>().unwrap_or_else(|_| {
-                error!(
+            cause.downcast::<Error>().unwrap_or_else(|_| match table.limit() {
+                0 => error!(Unsupported, "the table is past the limit of {MAX_HEADER} bytes"),
+                _ => error!(
                     Corrupt,
                     "truncated: the table lists {count} fields, found {number} in {len} bytes"
-                )
+                ),
             })
         })?;
         if shape.contains(&0) {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::error::{Result, ensure};
+
 const MAX_DEPTH: usize = 32;
 
 pub(super) enum Literal {
@@ -15,15 +17,22 @@ pub(super) enum Literal {
 }
 
 impl Literal {
-    pub(super) fn parse(text: &[u8]) -> Option<Self> {
-        let mut parser = Parser { rest: text };
-        let literal = parser.value(0)?;
-        parser.rest.trim_ascii().is_empty().then_some(literal)
+    /// `None` if `text` is no literal.
+    pub(super) fn parse(text: &[u8]) -> Result<Option<Self>> {
+        let mut parser = Parser { rest: text, is_too_deep: false };
+        let literal = parser.value(0);
+        ensure!(
+            !parser.is_too_deep,
+            Unsupported,
+            "the header's nesting is past the limit of {MAX_DEPTH}"
+        );
+        Ok(literal.filter(|_| parser.rest.trim_ascii().is_empty()))
     }
 }
 
 struct Parser<'a> {
     rest: &'a [u8],
+    is_too_deep: bool,
 }
 
 impl Parser<'_> {
@@ -35,6 +44,7 @@ impl Parser<'_> {
 
     fn value(&mut self, depth: usize) -> Option<Literal> {
         if depth > MAX_DEPTH {
+            self.is_too_deep = true;
             None
         } else if self.eat("{") {
             let (items, _) = self.items("}", |parser| {

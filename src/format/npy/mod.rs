@@ -51,7 +51,7 @@ pub(super) fn read_into(header: &mut Header, storage: &Arc<dyn Storage>, name: &
         "a header of {dict_len} bytes is past the limit of {MAX_DICT}"
     );
     let text = read_header(&**storage, 8 + size, dict_len)?;
-    let (descr, fortran, shape) = Literal::parse(&text).and_then(describe).ok_or_else(|| {
+    let (descr, fortran, shape) = Literal::parse(&text)?.and_then(describe).ok_or_else(|| {
         let found = String::from_utf8_lossy(text[..text.len().min(200)].trim_ascii());
         error!(
             Corrupt,

@@ -13,7 +13,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::{Format, Header, check_count, foreign, npy, unclaimed};
+use super::{Format, Header, MAX_ARRAYS, check_count, foreign, npy, unclaimed};
 use crate::error::{Error, Result, ensure, error, list};
 use crate::field::check_distinct;
 use crate::storage::{Inflated, Member, Reader, Storage};
@@ -27,6 +27,7 @@ pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
         NotData,
         "this is a gzipped zip archive; gunzip it first"
     );
+    check_claimed_count(&**storage)?;
     let mut archive =
         ZipArchive::new(BufReader::with_capacity(512, Reader::new(storage, 0))).map_err(damaged)?;
     check_count(archive.len())?;
@@ -108,6 +109,21 @@ pub(super) fn read(storage: &Arc<dyn Storage>) -> Result<Header> {
         header.notes.push(SCIPY.to_owned());
     }
     Ok(header)
+}
+
+/// The zip library takes memory for every member that the ZIP64 record claims before it reads one.
+fn check_claimed_count(storage: &dyn Storage) -> Result<()> {
+    // That record and its locator, the last record, and the longest comment.
+    const TAIL: usize = 56 + 20 + 22 + 0xffff;
+    let len = storage.len()?;
+    // The library itself refuses a count that leaves under 46 bytes for each.
+    if len / 46 <= MAX_ARRAYS as u64 {
+        return Ok(());
+    }
+    let tail = storage.read_up_to(len - TAIL as u64, TAIL)?;
+    let is_record = |it: &&[u8]| it.starts_with(b"PK\x06\x06") && it.ends_with(b"PK\x06\x07");
+    let count = tail.windows(60).rfind(is_record).map_or(0, |it| LittleEndian::read_u64(&it[32..]));
+    check_count(count.try_into().unwrap_or(usize::MAX))
 }
 
 pub(crate) const SCIPY: &str = "this is a SciPy sparse matrix, whose arrays are no samples; load it with \

@@ -3,8 +3,9 @@
 
 use serde_json::{Value, json};
 
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::field::{Field, check_shape};
+use crate::format::json::Json;
 
 pub(super) const NAME: &str = "__fields__";
 
@@ -35,8 +36,7 @@ pub(super) fn write(listings: &[Listing]) -> String {
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<Listing>> {
-    let listing = |json: &Value| {
-        let texts = |key: &str| serde_json::from_value::<Vec<String>>(json[key].clone()).ok();
+    let listing = |json: &Value, classes: Option<Vec<String>>| {
         let (name, dtype) = (json["name"].as_str()?, json["dtype"].as_str()?.parse().ok()?);
         let shape: Vec<usize> = serde_json::from_value(json["shape"].clone()).ok()?;
         check_shape(&shape).ok()?;
@@ -47,12 +47,27 @@ pub(super) fn read(text: &str) -> Result<Vec<Listing>> {
             "array" => Field::new(name, dtype, shape),
             _ => return None,
         };
-        if let Some(classes) = texts("classes") {
+        if let Some(classes) = classes {
             field = field.with_classes(classes);
         }
-        Some(Listing { field, suffixes: texts("members")? })
+        Some(Listing { field, suffixes: serde_json::from_value(json["members"].clone()).ok()? })
     };
-    let json = serde_json::from_str::<Vec<Value>>(text).ok();
-    json.and_then(|json| json.iter().map(listing).collect())
-        .ok_or_else(|| error!(Corrupt, "member {NAME:?} is no list of fields; get a fresh copy"))
+    let damaged = || error!(Corrupt, "member {NAME:?} is no list of fields; get a fresh copy");
+    let item = |json: &mut Json| {
+        let (mut known, mut classes) = (Value::Null, None);
+        json.object(|json, key| {
+            match &key[..] {
+                "classes" if json.eat("null") => {}
+                "classes" => classes = Some(json.list(Json::string)?),
+                "name" | "members" | "kind" | "dtype" | "shape" => known[key] = json.value()?,
+                _ => drop(json.value()?),
+            }
+            Ok(())
+        })?;
+        listing(&known, classes).ok_or_else(damaged)
+    };
+    Json::whole(text.as_bytes(), |json| json.list(item)).map_err(|error| match error.kind() {
+        ErrorKind::Unsupported => error.within(NAME),
+        _ => damaged(),
+    })
 }

@@ -1,7 +1,7 @@
 //! What a member's name says of it, and what it holds.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,6 +13,9 @@ use crate::error::{Result, error};
 use crate::format::files::{IMAGE_EXTENSIONS, MAX_FILE, check_size};
 use crate::format::{Arrangement, Place, npy};
 use crate::storage::Storage;
+
+/// A member that unpacks to more than this is measured before it is kept.
+const UNMEASURED: u64 = 32 << 20;
 
 /// How a member is read, which the last extension of its name decides.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,10 +73,15 @@ pub(super) fn unpack<'a>(stored: &'a [u8], suffix: &str) -> Result<Cow<'a, [u8]>
     if !suffix.ends_with(".gz") {
         return Ok(stored.into());
     }
-    let mut bytes = Vec::new();
-    (MultiGzDecoder::new(stored).take(MAX_FILE + 1).read_to_end(&mut bytes))
-        .map_err(|cause| error!(Corrupt, "the compressed data is damaged ({cause})"))?;
-    check_size(bytes.len() as u64).map(|()| bytes.into())
+    let damaged = |cause| error!(Corrupt, "the compressed data is damaged ({cause})");
+    let (mut input, mut bytes) = (MultiGzDecoder::new(stored).take(UNMEASURED), Vec::new());
+    input.read_to_end(&mut bytes).map_err(damaged)?;
+    if input.limit() == 0 {
+        let mut all = MultiGzDecoder::new(stored).take(MAX_FILE + 1);
+        check_size(io::copy(&mut all, &mut io::sink()).map_err(damaged)?)?;
+        input.into_inner().read_to_end(&mut bytes).map_err(damaged)?;
+    }
+    Ok(bytes.into())
 }
 
 /// What the header of an `.npy` member says.

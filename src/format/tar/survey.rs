@@ -8,6 +8,7 @@ use super::archive::{Archive, Member};
 use super::manifest;
 use super::member::{Array, Kind, image_stem, stored, unpack};
 use crate::error::{Result, ensure};
+use crate::format::check_header_len;
 use crate::storage::Storage;
 
 /// A chunk ends with the sample that takes it past this many bytes of the archive. Streamed
@@ -15,7 +16,7 @@ use crate::storage::Storage;
 const CHUNK: u64 = 512 << 10;
 
 /// The most different suffixes in a shard.
-const MAX_SUFFIXES: usize = 256;
+pub(super) const MAX_SUFFIXES: usize = 256;
 
 /// The name under which a survey is cached.
 const KEY: &str = "tar 1";
@@ -69,6 +70,7 @@ impl Survey {
         let (mut present, mut parts) = (None, Vec::new());
         while let Some(member) = archive.next()? {
             if member.path == manifest::NAME {
+                check_header_len(member.len())?;
                 let text = String::from_utf8_lossy(stored(&mut archive, &member)?);
                 let other = survey.manifest.replace(text.to_string()).filter(|it| *it != text);
                 ensure!(other.is_none(), Mismatch, "this joins archives whose fields differ");

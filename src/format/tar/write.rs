@@ -7,11 +7,12 @@ use tar::Header;
 use super::archive::BLOCK;
 use super::manifest::{self, Listing};
 use super::member::{Kind, image_stem};
+use super::survey::MAX_SUFFIXES;
 use crate::element::{Encoding, Samples, Values, convert};
 use crate::error::{Result, ensure, error};
 use crate::field::{DType, Field};
 use crate::format::files::check_size;
-use crate::format::{Sink, npy};
+use crate::format::{Sink, check_header_len, npy};
 use crate::storage::Staged;
 
 /// The most characters of a field's name that a suffix keeps, so that it fits a plain header.
@@ -174,6 +175,13 @@ impl Sink for TarSink {
                 self.append(&format!("{key:09}.{suffix}"), bytes)?;
                 if !self.listings[field].suffixes.contains(&suffix) {
                     self.listings[field].suffixes.push(suffix);
+                    let count: usize = self.listings.iter().map(|it| it.suffixes.len()).sum();
+                    ensure!(
+                        count <= MAX_SUFFIXES,
+                        Unsupported,
+                        "the fields are past the limit of {MAX_SUFFIXES} for a tar shard; save \
+                         to another format"
+                    );
                 }
             }
         }
@@ -181,7 +189,9 @@ impl Sink for TarSink {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Vec<Staged>> {
-        self.append(manifest::NAME, manifest::write(&self.listings).as_bytes())?;
+        let manifest = manifest::write(&self.listings);
+        check_header_len(manifest.len() as u64)?;
+        self.append(manifest::NAME, manifest.as_bytes())?;
         self.pending.extend([0; 2 * BLOCK]);
         self.flush()?;
         Ok(vec![self.file])
