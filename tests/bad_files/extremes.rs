@@ -56,8 +56,6 @@ fn an_empty_axis_may_have_huge_neighbours() {
             );
         }
     }
-    let rows = Tensors::from_bytes(idx(0x08, &[u32::MAX, 0], &[])).unwrap();
-    fails(Dataset::from_tensors(rows), &["4294967295 samples", "limit"]);
 }
 
 #[test]
@@ -106,34 +104,6 @@ fn a_sparse_stream_with_a_huge_dim_comes_only_as_sparse_rows() {
         );
         dataset.save(folder.path().join("a.cbf")).unwrap();
     });
-}
-
-#[test]
-fn the_limit_on_zeros_holds_for_a_whole_array_in_any_type() {
-    let records = sparse_record(&[], &[], &[0]).repeat(100);
-    let file = Tensors::from_bytes(cbf(&[(1, "x", 0, 1 << 24)], &[(&[1; 100], records)])).unwrap();
-    let error = within(MIB, || fails(file.array::<u8, Ix3>("x"), &["zeros"]));
-    assert_eq!(error.kind(), ErrorKind::TooLarge);
-}
-
-#[test]
-fn deep_nesting_is_an_error() {
-    for open in ["[", "{\"a\":"] {
-        let deep = open.repeat(50_000);
-        read(4 * MIB, &safetensors(&format!("{{\"x\":{deep}"), &[])).unwrap_err();
-        read(4 * MIB, format!("{{\"metadata\":{{\"x\":{deep}").as_bytes()).unwrap_err();
-        read(4 * MIB, &npy_with(2, &deep, &[])).unwrap_err();
-    }
-}
-
-#[test]
-fn wide_json_is_never_held_as_a_tree() {
-    // As a tree, this megabyte would take ninety.
-    let list = format!("[{}0]", "{\"\":0},".repeat(150_000));
-    for json in [format!("{{\"x\":{list}}}"), format!("{{\"metadata\":{{\"x\":{list}}}}}")] {
-        fails(read(10 * MIB, &safetensors(&json, &[])), &["limit of 65536"]);
-        fails(read(10 * MIB, json.as_bytes()), &["limit of 65536"]);
-    }
 }
 
 #[test]

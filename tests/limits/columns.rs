@@ -1,0 +1,73 @@
+//! Parquet, Arrow and the cards of Hugging Face datasets.
+
+#[allow(dead_code, reason = "each program uses some of it")]
+#[path = "../parquet/craft.rs"]
+mod craft;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use arrow_array::{Int64Array, NullArray, StringArray};
+use arrow_ipc::CompressionType;
+use parquet::basic::Compression;
+use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
+use parquet::file::properties::WriterProperties;
+
+use crate::craft::i32s;
+use crate::{GIB, MIB, SLIGHT, file, read, read_within, sparse};
+use craft::{arrow_file, ids, small_pages, table};
+
+limits! {
+    parquet_footer: Budget, "claims 1073741825 bytes, where the memory budget is 1073741824", SLIGHT
+        => read(claimed_footer("PAR1", GIB + 1));
+    // No budget makes the limit less than 4 MiB.
+    arrow_footer: Budget, "the footer claims 4194305 bytes", SLIGHT
+        => read_within(MIB, claimed_footer("ARROW1", 4 * MIB + 1));
+    page: Budget, "a page claims 4194", (2 * MIB, MIB) => {
+        let one_page = WriterProperties::builder()
+            .set_data_page_size_limit(usize::MAX)
+            .set_data_page_row_count_limit(usize::MAX)
+            .set_dictionary_enabled(false)
+            .set_compression(Compression::ZSTD(Default::default()));
+        let rows = table([("id", Arc::new(Int64Array::from(vec![0; MIB / 2 + 1])))]);
+        craft::parquet("./a".as_ref(), &rows, one_page);
+        read_within(4 * MIB, "a")
+    };
+    compressed_row: Budget, "budget is 4194304", SLIGHT => {
+        let rows = table([("text", Arc::new(StringArray::from(vec!["a".repeat(4 * MIB + 1)])))]);
+        arrow_file("a".as_ref(), &rows, Some(CompressionType::ZSTD));
+        read_within(4 * MIB, "a")
+    };
+    row_group: Unsupported, "limit of 2^31", SLIGHT => read(claimed_rows((1 << 31) + 1));
+    record_batch: Unsupported, "limit of 2^31", SLIGHT => {
+        arrow_file("a".as_ref(), &table([("x", Arc::new(NullArray::new((1 << 31) + 1)))]), None);
+        read("a")
+    };
+
+    card_values: Unsupported, "limit of 4000000 values", SLIGHT => {
+        let doubling = (0..20).map(|at| format!("k{at}: &a{} [*a{at}, *a{at}]\n", at + 1));
+        read(card(&format!("configs: &a0 x\n{}", String::from_iter(doubling))))
+    };
+    card_nesting: Unsupported, "128 levels", SLIGHT
+        => read(card(&format!("configs: {}{}\n", "[".repeat(128), "]".repeat(128))));
+}
+
+fn claimed_footer(magic: &str, len: usize) -> &'static str {
+    sparse("a", magic, 8 + len, [i32s(&[len as i32]), magic.into()].concat())
+}
+
+fn claimed_rows(rows: i64) -> &'static str {
+    craft::parquet("./a".as_ref(), &ids(0..1), small_pages());
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open("a").unwrap()).unwrap();
+    let group = footer.row_group(0).clone().into_builder().set_num_rows(rows).build().unwrap();
+    let footer = footer.into_builder().set_row_groups(vec![group]).build();
+    let end = File::options().append(true).open("a").unwrap();
+    ParquetMetaDataWriter::new(end, &footer).finish().unwrap();
+    "a"
+}
+
+fn card(yaml: &str) -> &'static str {
+    craft::parquet("data/train.parquet".as_ref(), &ids(0..1), small_pages());
+    file("data/README.md", format!("---\n{yaml}---\n"));
+    "data"
+}

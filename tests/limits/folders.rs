@@ -1,0 +1,26 @@
+//! Patterns, folders, and the files that describe them.
+
+use crate::craft::npy;
+use crate::{GIB, MIB, SLIGHT, file, read, sparse};
+
+limits! {
+    range_of_paths: Unsupported, "limit of 1000000", SLIGHT => read("{0..1000000}.npy");
+    product_of_paths: Unsupported, "limit of 1000000", SLIGHT => read("{1..1000000}.{npy,npz}");
+    levels_of_arrays: NotData, "3 levels", SLIGHT => {
+        file("data/a/b/c/d/x.npy", npy("|u1", "(1,)", &[7]));
+        read("data")
+    };
+    levels_of_images: NotData, "32 folders deep", SLIGHT => {
+        file("data/cat/0.jpg", "");
+        file(&format!("data/{}0.jpg", "dog/".repeat(32)), "");
+        read("data")
+    };
+    file_of_a_sample: Unsupported, "limit of 1073741824", SLIGHT => {
+        sparse("data/cat/0.jpg", [], GIB + 1, []);
+        read("data")
+    };
+    description: Unsupported, "limit of 33554432", (100 * MIB, 33 * MIB) => {
+        sparse("data/dataset_dict.json", [], GIB, []);
+        read("data")
+    };
+}
