@@ -1,4 +1,4 @@
-//! linfa and tch are on ndarray 0.16. An array crosses to it as its `Vec`, with no copy.
+//! linfa is on ndarray 0.16. An array crosses to it as its `Vec`, with no copy.
 
 use linfa::traits::Fit;
 use linfa_linear::LinearRegression;
