@@ -1,89 +1,116 @@
-//! BMP files, put into a form that the library decodes rightly.
-
-use std::borrow::Cow;
+//! BMP files: a header, a palette or the bits of each colour, and rows, mostly from the bottom up.
 
 use byteorder::{ByteOrder, LittleEndian};
-use zune_bmp::BmpDecoder;
-use zune_jpeg::zune_core::bytestream::ZCursor;
 
-use super::decode::{damaged, unlimited};
+use super::decode::damaged;
 use super::geometry::{Size, check_size};
 use super::pixels::{Mode, Pixels};
 use super::plane::zeroed;
-use crate::error::Result;
-
-/// Where things are in a file.
-struct Layout {
-    palette: usize,
-    pixels: usize,
-    /// The bits of a pixel, and the byte that says so.
-    bits: usize,
-    bits_at: usize,
-    /// The bytes of the pixels, if they are stored as runs.
-    runs: Option<usize>,
-}
-
-impl Layout {
-    fn of(bmp: &[u8]) -> Self {
-        let word =
-            |at: usize| bmp.get(at..at + 4).map_or(0, |it| LittleEndian::read_u32(it) as usize);
-        let is_os2 = word(14) == 12;
-        let bits_at = if is_os2 { 24 } else { 28 };
-        let runs = (!is_os2 && matches!(word(30), 1 | 2)).then(|| word(34));
-        let (palette, bits) = (word(14).saturating_add(14), word(bits_at) & 0xffff);
-        Self { palette, pixels: word(10), bits, bits_at, runs }
-    }
-
-    fn row_bytes(&self, width: usize) -> usize {
-        (width * self.bits).div_ceil(32) * 4
-    }
-}
+use crate::error::{Result, error};
 
 pub(super) fn decode(bytes: &[u8], mode: Mode) -> Result<Pixels<'static>> {
-    let failed = |cause| damaged("BMP", format_args!("{cause:?}"));
-    let options = unlimited().set_strict_mode(true);
-    let mut decoder = BmpDecoder::new_with_options(ZCursor::new(bytes), options);
-    decoder.decode_headers().map_err(failed)?;
-    let (width, height) = decoder.dimensions().expect("the headers have been read");
-    check_size([height, width])?;
-
-    // The library takes missing pixels for black.
-    let layout = Layout::of(bytes);
-    let len = layout.runs.unwrap_or(layout.row_bytes(width).saturating_mul(height));
-    let (expected, found) = (layout.pixels.saturating_add(len), bytes.len());
-    if expected > found || layout.palette > layout.pixels {
-        return Err(damaged("BMP", format_args!("expected {expected} bytes, found {found}")));
-    }
-    let mut bytes = match layout.bits < 8 && layout.runs.is_none() {
-        true => Cow::Owned(with_a_byte_for_each_pixel(bytes, &layout, [height, width])),
-        false => Cow::Borrowed(bytes),
+    let number = |at: usize, len: usize| {
+        bytes.get(at..at + len).map_or(0, |it| LittleEndian::read_uint(it, len) as usize)
     };
-    if mode == Mode::Mask && layout.bits <= 8 {
-        // Each index stands for itself, as a grey.
-        let size = if layout.bits_at == 24 { 3 } else { 4 };
-        let palette = bytes.to_mut()[layout.palette..layout.pixels].chunks_mut(size);
-        palette.zip(0..=255).for_each(|(color, index)| color.fill(index));
-    }
+    let header = number(14, 4);
+    let (width, height, bits, entry) = match header {
+        12 => (number(18, 2), number(20, 2) as i32, number(24, 2), 3),
+        16 | 40 | 52 | 56 | 64 | 108 | 124 => {
+            (number(18, 4), number(22, 4) as i32, number(28, 2), 4)
+        }
+        _ => return Err(damaged("BMP", format_args!("its header has {header} bytes"))),
+    };
+    let size = [height.unsigned_abs() as usize, width];
+    check_size(size)?;
+    let [compression, colors] = [30, 46].map(|at| if header < 40 { 0 } else { number(at, 4) });
+    let masks = match (compression, bits) {
+        (0, 1 | 2 | 4 | 8 | 24 | 32) | (1, 8) | (2, 4) => None,
+        (0, 16) => Some([31 << 10, 31 << 5, 31]),
+        (3 | 6, 16 | 24 | 32) => Some([54, 58, 62].map(|at| number(at, 4) as u64)),
+        _ => {
+            let kind = format!("a BMP image of {bits} bits with compression {compression}");
+            return Err(error!(Unsupported, "{kind} must be converted to a usual one"));
+        }
+    };
 
-    let mut decoder = BmpDecoder::new_with_options(ZCursor::new(&*bytes), options);
-    decoder.decode_headers().map_err(failed)?;
-    let mut values = zeroed(decoder.output_buf_size().unwrap_or(usize::MAX))?;
-    decoder.decode_into(&mut values).map_err(failed)?;
-    let channels = values.len() / (height * width);
-    Ok(Pixels::interleaved(values, [height, width], channels))
+    let colors = match colors {
+        _ if bits > 8 => 0,
+        0 => 1 << bits,
+        _ => colors.min(256),
+    };
+    let (palette, start) = (14 + header, number(10, 4));
+    // Some writers leave the palette out of the offset.
+    let start = if start == palette { start + colors * entry } else { start };
+    let truncated = || damaged("BMP", format_args!("it breaks off after {} bytes", bytes.len()));
+    let palette = bytes.get(palette..start).ok_or_else(truncated)?.chunks_exact(entry);
+    let mut table = [[0; 3]; 256];
+    table.iter_mut().zip(palette.take(colors)).for_each(|(rgb, it)| *rgb = [it[2], it[1], it[0]]);
+
+    let indices;
+    let (rows, bits, stride) = if matches!(compression, 1 | 2) {
+        indices = zeroed(size[0] * width).map(|out| runs(&bytes[start..], bits, size, out))?;
+        (indices.as_deref(), 8, width)
+    } else {
+        let stride = (width as u64 * bits as u64).div_ceil(32) as usize * 4;
+        (bytes[start..].get(..stride * size[0]), bits, stride)
+    };
+    let rows = rows.ok_or_else(truncated)?;
+
+    let channels = if mode == Mode::Mask && bits <= 8 { 1 } else { 3 };
+    let mut values = zeroed(size[0] * width * channels)?;
+    for (at, out) in values.chunks_mut(width * channels).enumerate() {
+        let row = &rows[if height < 0 { at } else { size[0] - 1 - at } * stride..][..stride];
+        let indices = (0..width).map(|at| index(row, bits, at));
+        if channels == 1 {
+            out.iter_mut().zip(indices).for_each(|(out, index)| *out = index);
+            continue;
+        }
+        let out = out.as_chunks_mut::<3>().0.iter_mut();
+        if bits <= 8 {
+            out.zip(indices).for_each(|(out, index)| *out = table[usize::from(index)]);
+            continue;
+        }
+        let pixels = out.zip(row.chunks_exact(bits / 8));
+        match masks {
+            None => pixels.for_each(|(out, it)| *out = [it[2], it[1], it[0]]),
+            Some(masks) => pixels.for_each(|(out, it)| {
+                let pixel = LittleEndian::read_uint(it, it.len());
+                *out = masks.map(|mask| ((pixel & mask) * 255 / mask.max(1)) as u8);
+            }),
+        }
+    }
+    Ok(Pixels::interleaved(values, size, channels))
 }
 
-/// The library reads rows of narrower pixels without their padding.
-fn with_a_byte_for_each_pixel(bmp: &[u8], layout: &Layout, [height, width]: Size) -> Vec<u8> {
-    let (mut wide, bits) = (bmp[..layout.pixels].to_vec(), layout.bits);
-    wide[layout.bits_at] = 8;
-    // A count of no colours stands for all that the bits allow.
-    if let Some(colors @ [0, 0, 0, 0]) = wide.get_mut(46..50).filter(|_| layout.palette >= 50) {
-        colors[0] = 1 << bits;
+/// One of the indices that are packed from the high bits down.
+fn index(packed: &[u8], bits: usize, at: usize) -> u8 {
+    packed[at * bits / 8] << (at * bits % 8) >> (8 - bits)
+}
+
+/// Fills `out` with an index for each pixel, unless the runs break off.
+fn runs(mut data: &[u8], bits: usize, [height, width]: Size, mut out: Vec<u8>) -> Option<Vec<u8>> {
+    let (mut row, mut column) = (0, 0);
+    // Not every writer marks the end.
+    while (row, column) < (height - 1, width) {
+        let (len, packed) = match *data.split_off(..2)?.first_chunk()? {
+            [0, 0] => {
+                (row, column) = (row + 1, 0);
+                continue;
+            }
+            [0, 1] => break,
+            [0, 2] => {
+                let [right, up] = data.split_off(..2)?.first_chunk()?.map(usize::from);
+                (row, column) = (row + up, width.min(column + right));
+                continue;
+            }
+            [0, len] => (len, data.split_off(..(usize::from(len) * bits).div_ceil(16) * 2)?),
+            [len, value] => (len, &[value; 255][..]),
+        };
+        // Runs may cover the padding of a row.
+        let len = usize::from(len).min(width - column);
+        let run = out[row * width + column..][..len].iter_mut();
+        run.enumerate().for_each(|(at, out)| *out = index(packed, bits, at));
+        column += len;
     }
-    for row in bmp[layout.pixels..].chunks(layout.row_bytes(width)).take(height) {
-        wide.extend((0..width).map(|at| row[at * bits / 8] << (at * bits % 8) >> (8 - bits)));
-        wide.extend(&[0; 3][..width.next_multiple_of(4) - width]);
-    }
-    wide
+    Some(out)
 }

@@ -9,6 +9,8 @@ mod craft;
 #[cfg(feature = "image")]
 mod faults;
 mod folders;
+#[cfg(feature = "image")]
+mod kinds;
 mod loading;
 mod metadata;
 #[cfg(feature = "image")]
