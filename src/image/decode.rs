@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Cursor;
+use std::mem::take;
 
 use byteorder::{ByteOrder, LittleEndian};
 use png::Transformations;
@@ -35,11 +36,11 @@ impl Picture<'_> {
 pub(super) fn open(bytes: &[u8], mode: Mode) -> Result<(Picture<'static>, Orientation)> {
     let (pixels, orientation) = match bytes {
         [0xff, 0xd8, ..] => {
-            let headers = Headers::read(bytes)?;
-            let orientation = Orientation::of(headers.exif);
+            let mut headers = Headers::read(bytes)?;
+            let (orientation, parts) = (Orientation::of(headers.exif), take(&mut headers.parts));
             match Baseline::new(headers)? {
                 Some(jpeg) => return Ok((Picture::Baseline(Box::new(jpeg)), orientation)),
-                None => (jpeg(bytes)?, orientation),
+                None => (jpeg(&parts.concat())?, orientation),
             }
         }
         [0x89, b'P', b'N', b'G', ..] => png(bytes, mode)?,
@@ -75,14 +76,11 @@ pub(super) fn damaged(format: &str, cause: impl Display) -> Error {
     error!(Corrupt, "the {format} image is truncated or damaged ({cause}); get a fresh copy")
 }
 
-/// Sizes are checked here, by their product.
-pub(super) fn unlimited() -> DecoderOptions {
-    DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX)
-}
-
 /// Progressive, CMYK and whatever else is no plain baseline.
 fn jpeg(bytes: &[u8]) -> Result<Pixels<'static>> {
-    let options = unlimited().set_strict_mode(true).jpeg_set_out_colorspace(ColorSpace::RGB);
+    // The size has been checked, by its product.
+    let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let options = options.set_strict_mode(true).jpeg_set_out_colorspace(ColorSpace::RGB);
     let mut decoder = zune_jpeg::JpegDecoder::new_with_options(ZCursor::new(bytes), options);
     let values = decoder.decode().map_err(|cause| damaged("JPEG", cause))?;
     let (width, height) = decoder.dimensions().expect("it has been decoded");

@@ -6,6 +6,8 @@ use ndbatch::ndarray::Array3;
 use crate::common::fails;
 use crate::craft::{decode, noise};
 
+const PROGRESSIVE: &[u8] = include_bytes!("fixtures/progressive.jpg");
+
 /// `table` is the palette, or the bits of each colour.
 fn bmp(
     [height, width]: [i32; 2],
@@ -69,5 +71,41 @@ fn a_bmp_with_a_palette_decodes_packed_or_in_runs_and_not_in_part() {
         // An offset that leaves the palette out.
         file[10..14].copy_from_slice(&[54, 0, 0, 0]);
         assert_eq!(decode(&file, Image::gray()).unwrap(), &indices * 9);
+    }
+}
+
+fn markers(jpeg: &[u8], marker: u8) -> Vec<usize> {
+    (0..jpeg.len()).filter(|&at| jpeg[at..].starts_with(&[0xff, marker])).collect()
+}
+
+#[test]
+fn a_progressive_jpeg_may_have_stray_bytes_and_odd_metadata() {
+    let expected = decode(PROGRESSIVE, Image::rgb()).unwrap();
+    let xmp = b"\xff\xe1\0\x25http://ns.adobe.com/xmp/extension/\0";
+    for extra in [&[0; 7][..], &[0xff; 3], b"\xff\xee\0\x07Adobe", xmp] {
+        for at in [0xdb, 0xc4, 0xd9].into_iter().flat_map(|it| markers(PROGRESSIVE, it)) {
+            let file = [&PROGRESSIVE[..at], extra, &PROGRESSIVE[at..]].concat();
+            assert_eq!(decode(&file, Image::rgb()).unwrap(), expected);
+        }
+    }
+}
+
+#[test]
+fn a_progressive_jpeg_that_was_cut_and_closed_is_an_error() {
+    let scans = markers(PROGRESSIVE, 0xda);
+    for scan in [scans[0], scans[1], scans[scans.len() - 1]] {
+        let file = [&PROGRESSIVE[..scan + 16], &[0xff, 0xd9]].concat();
+        fails(decode(&file, Image::rgb()), &["truncated or damaged"]);
+    }
+}
+
+#[test]
+fn a_progressive_jpeg_that_lacks_an_interval_is_an_error() {
+    let jpeg = include_bytes!("fixtures/restarts.jpg");
+    decode(jpeg, Image::rgb()).unwrap();
+    for at in markers(jpeg, 0xd0) {
+        let is_marker = |it: &[u8]| it[0] == 0xff && it[1] != 0;
+        let end = at + 2 + jpeg[at + 2..].windows(2).position(is_marker).unwrap();
+        fails(decode(&[&jpeg[..at], &jpeg[end..]].concat(), Image::rgb()), &["restart marker"]);
     }
 }

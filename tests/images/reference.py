@@ -41,6 +41,7 @@ def images(folder):
         "worst": dict(quality=3),
         "restarts": dict(restart_marker_blocks=2),
         "restart-rows": dict(restart_marker_rows=1, optimize=True),
+        "progressive-restarts": dict(restart_marker_blocks=2, progressive=True),
         "rgb": dict(keep_rgb=True),
     }.items():
         rgb.save(folder / f"{name}.jpg", **options)
@@ -71,6 +72,7 @@ def fixtures(folder):
     folder = Path(folder)
     scene(61, 83).save(folder / "baseline.jpg")
     scene(20, 30).save(folder / "progressive.jpg", progressive=True)
+    scene(20, 40).save(folder / "restarts.jpg", progressive=True, restart_marker_rows=1)
     scene(20, 30).save(folder / "lossy.webp")
     scene(20, 28).quantize(16).save(folder / "palette.bmp")
 

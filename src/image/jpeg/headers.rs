@@ -7,10 +7,17 @@ use crate::image::geometry::{Size, check_size};
 /// A Huffman table as it is stored: how many codes have each length, and then their symbols.
 pub(super) type Codes<'a> = (&'a [u8; 16], &'a [u8]);
 
+/// Ones, stuffed, which are no Huffman code. The library makes up zeros where a progressive scan
+/// ends early, and fails at these instead.
+const FENCE: &[u8] = [[0xff, 0]; 64].as_flattened();
+
 /// What holds for the first scan.
 #[derive(Default)]
 pub(in crate::image) struct Headers<'a> {
     pub(in crate::image) exif: &'a [u8],
+    /// The file for the library, which refuses stray bytes and odd metadata: without those, and
+    /// with a [`FENCE`] after each progressive scan.
+    pub(in crate::image) parts: Vec<&'a [u8]>,
     pub(super) size: Size,
     pub(super) is_progressive: bool,
     /// The name, the sampling factors and the quantisation table of each.
@@ -53,14 +60,32 @@ impl<'a> Headers<'a> {
             )
         };
         let (mut headers, mut rest) = (Self::default(), &bytes[2..]);
+        headers.parts.push(&bytes[..2]);
+        // Where the present scan starts, the present interval, and the restart markers to come.
+        let (mut scan, mut interval, mut due) = (None, 0, 0_usize);
         loop {
             // Stray bytes between segments are common, and harmless.
             rest = &rest[memchr::memchr(0xff, rest).ok_or_else(truncated)? + 1..];
             let marker = *rest.first().ok_or_else(truncated)?;
+            if matches!(marker, 0x00 | 0x01 | 0xd0..=0xd8 | 0xff) {
+                due = due.saturating_sub(usize::from(matches!(marker, 0xd0..=0xd7)));
+                continue;
+            }
+            if due > 0 {
+                return Err(damaged("a restart marker is missing"));
+            }
+            let start = bytes.len() - rest.len() - 1;
+            if let Some(from) = scan.take() {
+                let end = bytes[..start].iter().rposition(|&it| it != 0xff).map_or(0, |it| it + 1);
+                headers.parts.push(&bytes[from..end.max(from)]);
+                headers.parts.extend(headers.is_progressive.then_some(FENCE));
+            }
             match marker {
-                0xd9 if headers.scans > 0 => return Ok(headers),
-                0xd9 => return Err(damaged("it ends before any pixels")),
-                0x00 | 0x01 | 0xd0..=0xd8 | 0xff => continue,
+                0xd9 if headers.scans == 0 => return Err(damaged("it ends before any pixels")),
+                0xd9 => {
+                    headers.parts.push(&bytes[start..][..2]);
+                    return Ok(headers);
+                }
                 _ => {}
             }
             let len = u16::from_be_bytes(*rest[1..].first_chunk().ok_or_else(truncated)?).max(2);
@@ -69,13 +94,37 @@ impl<'a> Headers<'a> {
             if headers.scans == 0 {
                 headers.take(marker, &segment[2..])?;
             }
+            // JFIF's segment and a whole one of Adobe's tell the colour space.
+            if !matches!((marker, len), (0xe1..=0xed | 0xef | 0xfe, _) | (0xee, ..14)) {
+                headers.parts.push(&bytes[start..bytes.len() - rest.len()]);
+            }
+            // The library does not miss an interval of a progressive scan.
+            match (marker, segment) {
+                (0xdd, &[_, _, high, low]) => interval = u16::from_be_bytes([high, low]).into(),
+                (0xda, &[_, _, count, name, ..]) if headers.is_progressive && interval > 0 => {
+                    due = (headers.units((count == 1).then_some(name)) - 1) / interval;
+                }
+                _ => {}
+            }
             if marker == 0xda {
+                scan = Some(bytes.len() - rest.len());
                 headers.scans += 1;
                 if headers.scans == 1 && !headers.is_progressive {
                     rest = headers.entropy.read(rest);
                 }
             }
         }
+    }
+
+    /// The units in a scan of several components, or the blocks in that of one `alone`.
+    fn units(&self, alone: Option<u8>) -> usize {
+        let along = |side: usize| {
+            let factor = |it: &[u8; 3]| usize::from(it[1] >> (4 * side) & 15).max(1);
+            let finest = self.components.iter().map(factor).max().unwrap_or(1);
+            let own = self.components.iter().find(|it| Some(it[0]) == alone).map_or(1, factor);
+            (self.size[side] * own).div_ceil(8 * finest)
+        };
+        along(0) * along(1)
     }
 
     fn take(&mut self, marker: u8, segment: &'a [u8]) -> Result<()> {
