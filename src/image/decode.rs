@@ -126,7 +126,12 @@ fn webp(bytes: &[u8]) -> Result<(Pixels<'static>, Orientation)> {
         return Err(damaged("WebP", format_args!("expected {expected} bytes, found {found}")));
     }
     let damaged = |cause| damaged("WebP", cause);
-    let mut decoder = image_webp::WebPDecoder::new(Cursor::new(bytes)).map_err(damaged)?;
+    // The flags for alpha, EXIF and XMP often outlast their chunks, which the library refuses.
+    let mut bytes = bytes.to_vec();
+    if let Some([b'V', b'P', b'8', b'X', _, _, _, _, flags, ..]) = bytes.get_mut(12..) {
+        *flags &= !0b1_1100;
+    }
+    let mut decoder = image_webp::WebPDecoder::new(Cursor::new(&bytes)).map_err(damaged)?;
     let (width, height) = decoder.dimensions();
     let size = [height as usize, width as usize];
     check_size(size)?;

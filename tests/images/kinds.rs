@@ -7,6 +7,7 @@ use crate::common::fails;
 use crate::craft::{decode, noise};
 
 const PROGRESSIVE: &[u8] = include_bytes!("fixtures/progressive.jpg");
+const WEBP: &[u8] = include_bytes!("fixtures/lossy.webp");
 
 /// `table` is the palette, or the bits of each colour.
 fn bmp(
@@ -107,5 +108,16 @@ fn a_progressive_jpeg_that_lacks_an_interval_is_an_error() {
         let is_marker = |it: &[u8]| it[0] == 0xff && it[1] != 0;
         let end = at + 2 + jpeg[at + 2..].windows(2).position(is_marker).unwrap();
         fails(decode(&[&jpeg[..at], &jpeg[end..]].concat(), Image::rgb()), &["restart marker"]);
+    }
+}
+
+#[test]
+fn a_webp_may_announce_chunks_that_it_lacks() {
+    let expected = decode(WEBP, Image::rgb()).unwrap();
+    for flag in [4, 8, 16] {
+        let len = (WEBP.len() as u32 + 10).to_le_bytes();
+        let header = [10, 0, 0, 0, flag, 0, 0, 0, 29, 0, 0, 19, 0, 0];
+        let file = [b"RIFF", &len[..], b"WEBPVP8X", &header, &WEBP[12..]].concat();
+        assert_eq!(decode(&file, Image::rgb()).unwrap(), expected);
     }
 }
