@@ -188,6 +188,9 @@ fn the_token_goes_to_the_hub_alone() {
         assert_same(&streamed(), URL, &hub.local(0, ""));
         assert!(hub.store.server.requests().iter().all(|it| it.header("authorization").is_empty()));
         fails(Dataset::options().anonymous(true).open(URL), &["gated"]);
+        set("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1");
+        fails(Dataset::open(URL), &["gated"]);
+        set("HF_HUB_DISABLE_IMPLICIT_TOKEN", "");
 
         fails(Dataset::open("hf://datasets/me/other"), &["no such dataset"]);
         fails(Dataset::open(format!("{URL}@v9")), &["no such revision"]);
