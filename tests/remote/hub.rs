@@ -227,3 +227,38 @@ fn files_in_the_hubs_own_cache_are_not_fetched() {
         assert!(hub.store.server.requests().iter().all(|it| it.path().ends_with(&names[2])));
     });
 }
+
+#[test]
+fn an_address_is_not_signed_for_one_range() {
+    alone(|| {
+        let hub = Hub::start();
+        edition(0).save(hub.local(0, "a.safetensors")).unwrap();
+        hub.server.meddle(|_, request, answer| {
+            let mut reply = answer(request);
+            if let Some(location) = reply.headers.get_mut("location") {
+                *location += &format!("&only={}", request.header("range"));
+            }
+            reply
+        });
+        hub.store.server.meddle(|_, request, answer| match request.query("only") {
+            Some(only) if only.is_empty() || only == request.header("range") => answer(request),
+            _ => Message::reply(403, "Auth failed: invalid range"),
+        });
+        let (name, local) = ("a.safetensors", hub.local(0, "a.safetensors"));
+        assert_same(&streamed(), URL, &local);
+        assert_eq!(hub.calls().1, 1);
+        let plain = format!("{}/datasets/me/set/resolve/{}/{name}", hub.server.url(), commit(0));
+        assert_same(&streamed(), &plain, &local);
+        assert!(hub.calls().1 < 6);
+
+        // A mirror may serve large files itself.
+        let bytes = fs::read(&local).unwrap();
+        hub.server.meddle(move |_, request, answer| match answer(request) {
+            reply if reply.target() == "302" => ranged(request, &bytes),
+            reply => reply,
+        });
+        assert_same(&streamed(), URL, &local);
+        let is_whole = |it: &&Message| it.path().ends_with(name) && it.header("range").is_empty();
+        assert_eq!(hub.server.requests().iter().filter(is_whole).count(), 1);
+    });
+}

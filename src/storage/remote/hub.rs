@@ -190,12 +190,13 @@ impl Site for Hub {
         }
         let len = stamp.len.unwrap_or(0);
         let link = || {
-            let link = Link::new(
+            let mut link = Link::new(
                 &self.visitor,
                 self.url(&["datasets"], &["resolve", &self.commit], key),
                 len,
                 None,
             );
+            link.is_elsewhere = true;
             if stamp.tag.as_ref().is_some_and(|hash| hash.len() == GIT_HASH) {
                 link.copied();
             }

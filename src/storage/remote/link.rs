@@ -36,13 +36,26 @@ impl Visitor {
 
     /// The reply at the end of any redirects.
     pub(super) async fn get(&self, url: &Url, range: Option<&Range<u64>>) -> Attempt<Response> {
+        self.follow(url, |_| range).await
+    }
+
+    pub(super) fn is_home(&self, url: &Url) -> bool {
+        url.origin() == self.home.origin()
+    }
+
+    /// The same, with the range to ask of each address on the way.
+    async fn follow<'a>(
+        &self,
+        url: &Url,
+        range: impl Fn(&Url) -> Option<&'a Range<u64>>,
+    ) -> Attempt<Response> {
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let mut request = client(&url)?.get(url.clone());
-            if let Some(range) = range {
+            if let Some(range) = range(&url) {
                 request = request.header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
             }
-            request = match self.login.as_ref().filter(|_| url.origin() == self.home.origin()) {
+            request = match self.login.as_ref().filter(|_| self.is_home(&url)) {
                 Some(Login::Password(user, password)) => request.basic_auth(user, Some(password)),
                 Some(Login::Token(token)) => request.bearer_auth(token),
                 None => request,
@@ -80,6 +93,9 @@ pub(super) struct Link {
     pub(super) len: u64,
     /// What every reply must show, unless the URL itself names one version.
     pub(super) version: Option<String>,
+    /// Whether another host is expected to serve it. Then only that one is told the range, as the
+    /// Hub would sign its address for that range alone.
+    pub(super) is_elsewhere: bool,
     /// Where the redirects led. It is often signed, and good for a time.
     address: Shared<Arc<Url>>,
     /// Set once the file is to be fetched whole, and read from a copy.
@@ -93,6 +109,7 @@ impl Link {
             url,
             len,
             version,
+            is_elsewhere: false,
             address: Shared::default(),
             copy: OnceLock::new(),
         }
@@ -109,8 +126,12 @@ impl Link {
         loop {
             let mut reply = None;
             let follow = async {
-                let response = reply.insert(self.visitor.get(&self.url, range).await?);
-                Ok(Arc::new(response.url().clone()))
+                let asked =
+                    |url: &Url| range.filter(|_| !(self.is_elsewhere && self.visitor.is_home(url)));
+                let response = self.visitor.follow(&self.url, asked).await?;
+                let address = Arc::new(response.url().clone());
+                reply = (asked(&address) == range).then_some(response);
+                Ok(address)
             };
             let is_fresh =
                 |address: &_| expired.as_ref().is_none_or(|it| !Arc::ptr_eq(it, address));

@@ -70,7 +70,8 @@ impl Web {
         } else {
             response.content_length()
         };
-        let link = match (len, version(&response)) {
+        let is_elsewhere = !self.visitor.is_home(response.url());
+        let mut link = match (len, version(&response)) {
             (Some(len), Some(version)) => link(len, Some(version)),
             // Only one request for all of it can tell its length, or rule out a blend of versions.
             _ => {
@@ -82,6 +83,7 @@ impl Web {
                 link
             }
         };
+        link.is_elsewhere = is_elsewhere;
         if !has_ranges {
             link.copied();
         }
