@@ -6,7 +6,7 @@ use ndbatch::{Dataset, ErrorKind};
 use tempfile::tempdir;
 
 use crate::common::numbered;
-use crate::server::{Message, Server};
+use crate::server::{Cut, Message, Server};
 use crate::sites::{Site, files};
 use crate::{BYTES, alone, assert_same, edition, epoch, fails, seen, set, streamed};
 
@@ -154,5 +154,74 @@ fn what_cannot_work_says_why() {
             Dataset::options().anonymous(true).open("s3://bucket/a.npy"),
             &["must look like https://host:port"],
         );
+    });
+}
+
+#[test]
+fn each_shard_keeps_its_own_query() {
+    alone(|| {
+        let site = Site::web();
+        (0..2).for_each(|it| edition(it).save(site.local(&format!("{it}.safetensors"))).unwrap());
+        site.server.meddle(|_, request, answer| match request.query("sig") {
+            Some(it) if it == format!("SECRET{}", request.path()) => answer(request),
+            _ => Message::reply(403, ""),
+        });
+        let names = ["0.safetensors", "1.safetensors"];
+        let signed = names.map(|name| site.at(&format!("{name}?sig=SECRET/{name}")));
+        let [remote, local] = [
+            streamed().open_shards(signed),
+            streamed().open_shards(names.map(|it| site.local(it))),
+        ]
+        .map(|it| seen(it.unwrap().batches(100).shuffle(7, 0)).unwrap());
+        assert!(remote == local);
+    });
+}
+
+/// Serves the edition `id` as [`NAME`], each with the same date.
+fn chosen_by_query() -> Site {
+    let site = Site::web();
+    (0..2).for_each(|it| edition(it).save(site.local(&format!("{it}.safetensors"))).unwrap());
+    site.server.meddle(|_, request, answer| {
+        let name = format!("{}.safetensors", request.query("id").unwrap());
+        let line = request.line.replace(NAME, &name);
+        let reply = answer(&Message { line, ..request.clone() });
+        reply.without("etag").with("last-modified", "Sun, 06 Nov 1994 08:49:37 GMT")
+    });
+    site
+}
+
+#[test]
+fn shards_that_differ_only_in_their_queries_are_refused() {
+    alone(|| {
+        let site = chosen_by_query();
+        let url = site.at("a.safetensors?id={0..1}&key=SECRET");
+        fails(Dataset::open(url), &["differ only in their queries"]);
+    });
+}
+
+#[test]
+fn the_cache_goes_by_a_query_less_its_signature() {
+    alone(|| {
+        let (site, cache) = (chosen_by_query(), tempdir().unwrap());
+        let options = streamed().cache(cache.path(), 1 << 30);
+        for (id, time) in [(0, 1), (1, 1), (0, 2)] {
+            site.server.bytes();
+            let url = site.at(&format!("{NAME}?id={id}&Expires={time}&Signature=SECRET{time}"));
+            assert_same(&options, &url, &site.local(&format!("{id}.safetensors")));
+        }
+        assert_eq!(site.server.bytes(), 0);
+    });
+}
+
+#[test]
+fn a_copy_that_ends_early_is_not_taken_for_the_file() {
+    alone(|| {
+        let site = Site::web();
+        fs::write(site.local("a.csv"), "x,y\n".to_owned() + &"1,2\n".repeat(99)).unwrap();
+        site.server.meddle(|number, request, answer| match answer(request).without("etag") {
+            reply if number == 1 => reply.with("connection", "close").cut(Cut::Reset),
+            reply => reply,
+        });
+        assert_eq!(Dataset::open(site.at("a.csv")).unwrap().len(), 99);
     });
 }

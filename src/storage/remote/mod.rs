@@ -33,7 +33,7 @@ use super::cache::Cache;
 use super::file::DataFile;
 use super::places::{GoOn, Kind, Listed, Places, Ready};
 use super::{Storage, lock};
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use address::{Address, Secrets, Service};
 use bucket::Bucket;
 use fault::Attempt;
@@ -46,6 +46,7 @@ pub(super) struct Remote {
     cache: Option<Arc<Cache>>,
     anonymous: bool,
     secrets: Mutex<HashMap<String, Secrets>>,
+    queries: Mutex<HashMap<String, web::Queries>>,
     sites: Mutex<HashMap<String, Arc<Known>>>,
 }
 
@@ -63,13 +64,28 @@ fn wait<T>(work: impl Future<Output = Attempt<T>>) -> Result<T> {
 
 impl Remote {
     pub(super) fn new(cache: Option<Arc<Cache>>, anonymous: bool) -> Self {
-        Self { cache, anonymous, secrets: Mutex::default(), sites: Mutex::default() }
+        Self {
+            cache,
+            anonymous,
+            secrets: Mutex::default(),
+            queries: Mutex::default(),
+            sites: Mutex::default(),
+        }
     }
 
     fn parse(&self, path: &Path) -> Result<Address> {
         let address = Address::parse(path)?;
         if address.secrets.login.is_some() || address.secrets.query.is_some() {
             lock(&self.secrets).insert(address.site.clone(), address.secrets.clone());
+        }
+        if let Some(query) = &address.secrets.query {
+            let mut queries = lock(&self.queries);
+            let queries = queries.entry(address.site.clone()).or_default();
+            ensure!(
+                queries.entry(address.key.clone()).or_insert_with(|| query.clone()) == query,
+                Unsupported,
+                "URLs that differ only in their queries cannot be shards; open each by itself"
+            );
         }
         Ok(address)
     }
@@ -97,7 +113,10 @@ impl Remote {
             Service::S3 => aws::s3(name, self.anonymous)?,
             Service::Gcs => cloud::google(name, self.anonymous)?,
             Service::Azure => cloud::azure(site, secrets.query.as_deref(), self.anonymous)?,
-            Service::Web => return Ok(Box::new(web::Web::new(site, secrets)?)),
+            Service::Web => {
+                let queries = lock(&self.queries).get(site).cloned().unwrap_or_default();
+                return Ok(Box::new(web::Web::new(site, secrets, queries)?));
+            }
             Service::Hub => return Ok(Box::new(hub::Hub::connect(site, self.anonymous).await?)),
         };
         Ok(Box::new(Bucket::connect(site, cloud).await?))

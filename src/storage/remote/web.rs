@@ -18,9 +18,14 @@ use crate::error::{Result, error};
 use crate::storage::cache::Key;
 use crate::storage::lock;
 
+/// The query that each key was given with.
+pub(super) type Queries = HashMap<String, String>;
+
 pub(super) struct Web {
     site: String,
+    /// For the keys that were given with none of their own.
     query: Option<String>,
+    queries: Queries,
     visitor: Arc<Visitor>,
     files: Mutex<HashMap<String, Arc<Link>>>,
 }
@@ -38,18 +43,26 @@ fn is_page(response: &Response) -> bool {
 }
 
 impl Web {
-    pub(super) fn new(site: &str, Secrets { login, query }: Secrets) -> Result<Self> {
+    pub(super) fn new(
+        site: &str,
+        Secrets { login, query }: Secrets,
+        queries: Queries,
+    ) -> Result<Self> {
         let login = login.map(|login| {
             let (user, password) = login.split_once(':').unwrap_or((&login, ""));
             Login::Password(decoded(user), decoded(password))
         });
         let visitor = Visitor::new(parse(site)?, login);
-        Ok(Self { site: site.to_owned(), query, visitor, files: Mutex::default() })
+        Ok(Self { site: site.to_owned(), query, queries, visitor, files: Mutex::default() })
+    }
+
+    fn query(&self, key: &str) -> Option<&str> {
+        self.queries.get(key).or(self.query.as_ref()).map(String::as_str)
     }
 
     fn url(&self, key: &str) -> Result<Url> {
         let mut url = parse(&format!("{}/{key}", self.site))?;
-        url.set_query(self.query.as_deref());
+        url.set_query(self.query(key));
         Ok(url)
     }
 
@@ -78,6 +91,10 @@ impl Web {
                 let response =
                     if has_ranges { self.visitor.get(&url, None).await? } else { response };
                 let copy = Spooled::keep(response).await?;
+                // A reply that ends by closing its connection does not show that it broke off.
+                if let Some(len) = len.filter(|len| *len != copy.len) {
+                    return Err(Fault::Broken(format!("found {} bytes, expected {len}", copy.len)));
+                }
                 let link = link(copy.len, None);
                 link.copied().get(|_| true, async { Ok(copy) }).await?;
                 link
@@ -134,6 +151,21 @@ impl Web {
     }
 }
 
+/// The parts of a query that may choose the file. Those that sign it differ from run to run.
+fn unsigned(query: &str) -> Vec<&str> {
+    let name = |part: &str| part.split('=').next().unwrap_or_default().to_ascii_lowercase();
+    let is_signature = |name: &str| name == "sig" || name.ends_with("signature");
+    let is_signed = query.split('&').any(|part| is_signature(&name(part)));
+    let signs = |name: &str| {
+        let terms = "expires policy key-pair-id awsaccesskeyid googleaccessid \
+                     se si sip sp spr sr srt ss st sv ske skoid sks skt sktid skv";
+        is_signature(name)
+            || ["x-amz-", "x-goog-"].iter().any(|it| name.starts_with(it))
+            || terms.split(' ').any(|it| it == name)
+    };
+    query.split('&').filter(|part| !(is_signed && signs(&name(part)))).collect()
+}
+
 fn no_listing() -> Fault {
     error!(Unsupported, "the server has no index of this folder; give the URL of a file").into()
 }
@@ -159,15 +191,9 @@ impl Site for Web {
 
     async fn open(&self, key: &str, _: &Stamp) -> Attempt<Opened> {
         let (link, _) = self.file(key).await?;
-        // A query may choose the file, but one that is signed differs from run to run.
-        let is_signature =
-            |name: &str| name == "sig" || name.to_ascii_lowercase().ends_with("signature");
-        let is_signed = |query: &&String| {
-            query.split('&').filter_map(|it| it.split('=').next()).any(is_signature)
-        };
-        let query = self.query.as_ref().filter(|query| !is_signed(query));
+        let query = unsigned(self.query(key).unwrap_or_default());
         let identity =
-            link.version.as_ref().map(|it| Key::of((&self.site, key, query, link.len, it)));
+            link.version.as_ref().map(|it| Key::of((&self.site, key, &query, link.len, it)));
         Ok(Opened::Remote { len: link.len, ranges: link, identity })
     }
 }
