@@ -63,6 +63,13 @@ fn a_container_is_read_with_a_key_a_signature_or_neither() {
         assert_same(&streamed(), "az://box/set?sv=1&sig=SECRET%2B", &local);
         all(|request| request.query("sig").as_deref() == Some("SECRET+"));
 
+        // The string's endpoint has a container of this name too.
+        let identity = Server::start(|_| Message::reply(404, ""));
+        set("AZURE_MSI_ENDPOINT", identity.url());
+        set("AZURE_STORAGE_CONNECTION_STRING", format!("{blobs};SharedAccessSignature=sig=SECRET"));
+        fails(Dataset::open("abfss://box@other.dfs.core.windows.net/set"), &["no credentials"]);
+        assert_eq!(server.requests().len(), 0);
+
         server.meddle(|_, _, _| {
             Message::reply(403, "").with("x-ms-error-code", "AuthenticationFailed")
         });

@@ -78,6 +78,14 @@ pub(super) fn azure(site: &str, sas: Option<&str>, anonymous: bool) -> Attempt<C
     use AzureConfigKey::{AccessKey, AccountName, CredentialType, Endpoint, SasKey};
     // The names that the `az` command reads, and then those of `object_store`.
     let mut settings = connection_string();
+    // Its endpoint would serve the container of that name in another account.
+    let account = site.split_once('@').and_then(|(_, host)| host.split('.').next());
+    if settings
+        .iter()
+        .any(|(key, name)| *key == AccountName && account.is_some_and(|it| it != name))
+    {
+        settings.clear();
+    }
     settings.extend(var("AZURE_STORAGE_ACCOUNT").map(|name| (AccountName, name)));
     settings.extend(var("AZURE_STORAGE_KEY").map(|key| (AccessKey, key)));
     settings.extend(options("AZURE_"));
