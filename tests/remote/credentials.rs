@@ -105,6 +105,27 @@ fn the_machines_role_comes_last() {
 
 #[test]
 #[ignore = "needs MinIO: tests/remote/run"]
+fn a_container_may_name_the_address_of_its_role() {
+    alone(|| {
+        let site = Site::bucket();
+        let url = private(&site);
+        let agent = Server::start(|request| match request.header("authorization") {
+            "SECRET" => {
+                let keys = serde_json::json!({"AccessKeyId": KEY, "SecretAccessKey": SECRET});
+                Message::reply(200, keys.to_string())
+            }
+            _ => Message::reply(401, ""),
+        });
+        set("AWS_EC2_METADATA_DISABLED", "true");
+        set("AWS_CONTAINER_CREDENTIALS_FULL_URI", agent.url() + "/role");
+        fails(Dataset::open(&url), &["no credentials", "401"]);
+        set("AWS_CONTAINER_AUTHORIZATION_TOKEN", "SECRET");
+        assert_eq!(Dataset::open(&url).unwrap().len(), 9);
+    });
+}
+
+#[test]
+#[ignore = "needs MinIO: tests/remote/run"]
 fn tls_is_checked_against_the_authorities_given() {
     const TRUSTING: &str = "NDBATCH_TEST_TRUSTING";
     alone(|| {

@@ -2,18 +2,20 @@
 //! but no profiles.
 
 use std::collections::HashMap;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::{DateTime, TimeDelta, Utc};
 use object_store::CredentialProvider;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, AwsCredential};
+use reqwest::Url;
 use serde_json::Value;
 
 use super::cloud::Cloud;
 use super::connector::Connector;
 use super::fault::{Attempt, Fault};
+use super::http::{client, send, whole};
 use super::retry::Shared;
 use super::settings::{endpoint, in_home, is_on, options, path_in, var};
 use crate::error::{Result, ensure, error};
@@ -67,7 +69,9 @@ fn with_credentials(builder: AmazonS3Builder, profile: &Profile) -> Result<Amazo
     if logins.iter().any(|key| profile.get(key).is_some()) {
         let export =
             ["aws", "configure", "export-credentials", "--format=process"].map(str::to_owned);
-        return from([&export[..], &[format!("--profile={}", profile.name)]].concat());
+        return from(Helper::Program(
+            [&export[..], &[format!("--profile={}", profile.name)]].concat(),
+        ));
     }
     if let (Some(id), Some(secret)) =
         (profile.get("aws_access_key_id"), profile.get("aws_secret_access_key"))
@@ -80,14 +84,17 @@ fn with_credentials(builder: AmazonS3Builder, profile: &Profile) -> Result<Amazo
     }
     if let Some(line) = profile.get("credential_process") {
         let shell = if cfg!(windows) { ["cmd", "/C", line] } else { ["sh", "-c", line] };
-        return from(shell.map(str::to_owned).into());
+        return from(Helper::Program(shell.map(str::to_owned).into()));
     }
     let in_container = has(Key::ContainerCredentialsRelativeUri)
         || (has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile));
-    if !in_container && is_on("AWS_EC2_METADATA_DISABLED") {
-        return from(Vec::new());
+    match builder.get_config_value(&Key::ContainerCredentialsFullUri) {
+        _ if in_container => Ok(builder),
+        // `object_store` asks there only with a token from a file.
+        Some(url) => from(Helper::Container(url)),
+        None if is_on("AWS_EC2_METADATA_DISABLED") => from(Helper::Nobody),
+        None => Ok(builder),
     }
-    Ok(builder)
 }
 
 /// One profile of `~/.aws/config` and `~/.aws/credentials`.
@@ -155,41 +162,68 @@ fn section(text: &str, title: &str) -> Option<Vec<(String, String)>> {
     Some(settings)
 }
 
-/// Credentials that a program prints, asked for again shortly before they expire.
+/// What gives credentials as JSON.
+enum Helper {
+    /// With its arguments.
+    Program(Vec<String>),
+    Container(String),
+    Nobody,
+}
+
+/// A helper's credentials, asked for again shortly before they expire.
 struct Helped {
-    /// The program and its arguments, or nothing if there is no source of credentials at all.
-    helper: Vec<String>,
+    helper: Helper,
     last: Shared<Lease>,
 }
 
 type Lease = (Arc<AwsCredential>, DateTime<Utc>);
 
+impl Helper {
+    /// Its reply, and what to say if that holds none.
+    async fn reply(&self) -> Attempt<(Vec<u8>, String)> {
+        match self {
+            Self::Program(words) => {
+                let mut command = Command::new(&words[0]);
+                command.args(&words[1..]).stdin(Stdio::null()).stderr(Stdio::inherit());
+                let output = tokio::task::spawn_blocking(move || command.output()).await;
+                let output = output.map_err(std::io::Error::other).flatten();
+                let Output { stdout, status, .. } = output
+                    .map_err(|cause| error!(Io, "the profile needs `{}`: {cause}", words[0]))?;
+                Ok((stdout, format!("the profile's helper printed none ({status}); log in again")))
+            }
+            Self::Container(url) => {
+                let invalid = || error!(Invalid, "the container's address or token cannot be sent");
+                let url = Url::parse(url).map_err(|_| invalid())?;
+                let mut request = client(&url)?.get(url);
+                if let Some(token) = var("AWS_CONTAINER_AUTHORIZATION_TOKEN") {
+                    request = request.header("authorization", token);
+                }
+                let response = send(request.build().map_err(|_| invalid())?).await?;
+                Ok((whole(response).await?, "the container's agent gave none".to_owned()))
+            }
+            Self::Nobody => Err(error!(Io, "none are set").into()),
+        }
+    }
+}
+
 impl Helped {
-    fn by(helper: Vec<String>) -> Self {
+    fn by(helper: Helper) -> Self {
         Self { helper, last: Shared::default() }
     }
 
     async fn ask(&self) -> Attempt<Lease> {
-        let (program, arguments) =
-            self.helper.split_first().ok_or_else(|| error!(Io, "none are set"))?;
-        let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::null()).stderr(Stdio::inherit());
-        let output = tokio::task::spawn_blocking(move || command.output()).await;
-        let output = output.map_err(std::io::Error::other).flatten();
-        let output =
-            output.map_err(|cause| error!(Io, "the profile needs `{program}`: {cause}"))?;
-        let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let (reply, lack) = self.helper.reply().await?;
+        let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
         let text = |key: &str| reply[key].as_str().map(str::to_owned);
         let (key_id, secret_key) =
-            text("AccessKeyId").zip(text("SecretAccessKey")).ok_or_else(|| {
-                error!(Io, "the profile's helper printed none ({}); log in again", output.status)
-            })?;
+            text("AccessKeyId").zip(text("SecretAccessKey")).ok_or_else(|| error!(Io, "{lack}"))?;
         let now = Utc::now();
         let end = text("Expiration").and_then(|it| it.parse::<DateTime<Utc>>().ok());
         let renewal = end.map_or(DateTime::<Utc>::MAX_UTC, |end| {
             end - ((end - now) / 2).min(TimeDelta::minutes(5))
         });
-        Ok((Arc::new(AwsCredential { key_id, secret_key, token: text("SessionToken") }), renewal))
+        let token = text("SessionToken").or(text("Token"));
+        Ok((Arc::new(AwsCredential { key_id, secret_key, token }), renewal))
     }
 }
 
