@@ -158,3 +158,20 @@ fn mnist_from_a_bucket_is_mnist_from_disk() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs MinIO: tests/remote/run"]
+fn an_error_in_the_body_of_a_success_is_tried_again() {
+    alone(|| {
+        let (site, failed) = (Site::bucket(), std::sync::Mutex::new(false));
+        site.server.meddle(move |_, request, answer| {
+            let is_join = request.is("POST") && request.query("uploadId").is_some();
+            match is_join && !std::mem::replace(&mut failed.lock().unwrap(), true) {
+                true => Message::reply(200, "<Error><Code>InternalError</Code></Error>"),
+                false => answer(request),
+            }
+        });
+        numbered(9, 4).save(site.at("a.npz")).unwrap();
+        assert_eq!(Dataset::open(site.at("a.npz")).unwrap().len(), 9);
+    });
+}

@@ -120,7 +120,15 @@ impl From<object_store::Error> for Fault {
     /// Its requests go through our client, so a fault of one lies at the bottom of its error.
     fn from(error: object_store::Error) -> Self {
         let ours = causes(&error).find_map(|cause| cause.downcast_ref::<Self>());
-        ours.cloned().unwrap_or_else(|| error!(Io, "{}", without_values(&error.to_string())).into())
+        ours.cloned().unwrap_or_else(|| {
+            // S3 answers 200 before it joins parts or copies, and then fails in the body.
+            let text = error.to_string();
+            match ["InternalError", "SlowDown"].iter().find(|it| text.contains(&format!(">{it}<")))
+            {
+                Some(code) => Self::Broken(format!("the request failed ({code})")),
+                None => error!(Io, "{}", without_values(&text)).into(),
+            }
+        })
     }
 }
 
