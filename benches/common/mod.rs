@@ -103,7 +103,16 @@ impl Race {
 
     /// The median, over the rounds, of one contender's time over another's.
     pub fn ratio(&self, of: usize, to: usize) -> f64 {
-        median(self.0[of].iter().zip(&self.0[to]).map(|(of, to)| of / to).collect())
+        median(self.ratios(of, to))
+    }
+
+    /// The same over the five rounds in a row in which it is greatest.
+    pub fn worst_spell(&self, of: usize, to: usize) -> f64 {
+        self.ratios(of, to).windows(5).map(|spell| median(spell.to_vec())).fold(0.0, f64::max)
+    }
+
+    fn ratios(&self, of: usize, to: usize) -> Vec<f64> {
+        self.0[of].iter().zip(&self.0[to]).map(|(of, to)| of / to).collect()
     }
 
     pub fn time(&self, of: usize) -> f64 {

@@ -27,7 +27,8 @@ fn versus<S: Stored>(what: &str, most: f64, floor: &mut Floor, dataset: &Dataset
 
 /// The contenders are ndbatch, the floor, and ndbatch with no threads.
 fn conclude(what: &str, most: f64, race: &Race) {
-    let note = format!("threads(0) {:.2}, floor {:.1} ms", race.ratio(2, 1), race.time(1) * 1e3);
+    let (alone, worst, floor) = (race.ratio(2, 1), race.worst_spell(0, 2), race.time(1) * 1e3);
+    let note = format!("threads(0) {alone:.2}, over it at worst {worst:.2}, floor {floor:.1} ms");
     report(what, race.ratio(0, 1), AtMost(most), &note);
 }
 
@@ -68,7 +69,7 @@ pub fn mnist() {
         (dataset.array("images").unwrap(), dataset.array("labels").unwrap());
     let scaled = dataset.normalize("images", 0.0, 255.0).unwrap();
     floor.channels = vec![(0.0, SCALE)];
-    versus::<U8>("MNIST, batch 64, u8 to scaled f32", 1.05, &mut floor, &scaled, 64);
+    versus::<U8>("MNIST, batch 64, u8 to scaled f32", 0.65, &mut floor, &scaled, 64);
 
     let mut by_hand = |consumer: &mut Consumer, epoch| {
         let mut order = Vec::from_iter(0..images.nrows());
@@ -114,7 +115,7 @@ pub fn sizes() {
     for width in [24, 96, 200, 12_288] {
         let len = (80 << 20) / width;
         let (dataset, mut floor) = synthetic(&Random(1).bytes(len * width), "u8", len, width);
-        versus::<U8>(&format!("{width} u8 to f32, batch 48"), 1.15, &mut floor, &dataset, 48);
+        versus::<U8>(&format!("{width} u8 to f32, batch 48"), 1.0, &mut floor, &dataset, 48);
     }
 }
 
@@ -124,7 +125,7 @@ pub fn narrow() {
     for size in [64, 1024] {
         versus::<F32>(
             &format!("ten million of 16 f32, batch {size}"),
-            1.15,
+            1.0,
             &mut floor,
             &dataset,
             size,

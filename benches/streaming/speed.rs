@@ -58,7 +58,8 @@ pub fn mapped_epoch(path: &Path, epoch: u64) {
 }
 
 pub fn warm() {
-    for (bytes, budget) in [(4096 * MIB, 256 * MIB), (4096 * MIB / 10, 256 * MIB / 10)] {
+    for (share, least) in [(1, [0.75, 0.7, 0.4]), (10, [0.55, 0.5, 0.3])] {
+        let (bytes, budget) = (4096 * MIB / share, 256 * MIB / share);
         let file = random_file(bytes);
         let race = Race::timed(5, 5, |who, round| {
             seconds(|| match who {
@@ -71,7 +72,7 @@ pub fn warm() {
             format!("{} MiB, budget {}", bytes / MIB, budget / MIB),
             bytes as f64 / race.time(0) / 1e9,
         );
-        for (who, width, least) in [(1, 3072, 0.55), (2, 784, 0.45), (3, 64, 0.2)] {
+        for ((who, width), least) in (1..).zip([3072, 784, 64]).zip(least) {
             report(
                 &format!("{size}, samples of {width} bytes"),
                 race.ratio(0, who),

@@ -190,7 +190,8 @@ impl Batch {
     }
 
     /// The index and the error of each sample that
-    /// [`skip_bad_samples`](crate::Batches::skip_bad_samples) has left out of this batch.
+    /// [`skip_bad_samples`](crate::Batches::skip_bad_samples) has left out of this batch. In a
+    /// mixture the index is within a part, whose file the error names.
     pub fn skipped(&self) -> &[(usize, Error)] {
         &self.skipped
     }

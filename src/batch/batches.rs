@@ -14,7 +14,7 @@ use crate::view::Plan;
 
 /// An iterator over minibatches, from [`Dataset::batches`](crate::Dataset::batches).
 ///
-/// Work starts at the first `next`; until then the settings may come in any order. Each batch is
+/// Loading starts at the first `next`; until then the settings may come in any order. Each batch is
 /// one item, `Ok` or `Err`, so `len` is exact and the caller may stop at an error or skip it.
 /// Impossible settings give one `Err` and nothing else. [`nth`](Iterator::nth) and `skip` read
 /// nothing for the batches that they pass over.
@@ -107,7 +107,8 @@ impl Batches {
     /// Draws samples with replacement, each as often as its weight says, and as many in an epoch
     /// as the dataset has. Draw `p` depends on the seed, the epoch and `p` alone.
     ///
-    /// Past the budget, the data must be of a format that reads single samples.
+    /// It needs a weight for each sample, and goes with none of `sequential`, `by_length` and a
+    /// mixture. Past the budget, the data must be of a format that reads single samples.
     pub fn weighted(self, weights: Vec<f64>) -> Self {
         self.sample("weighted", |_| Weights::new(weights, "sample").map(Sampling::Weighted))
     }
@@ -117,8 +118,8 @@ impl Batches {
     /// comes once. Each class of lengths ends in a short step, which
     /// [`drop_last`](Self::drop_last) leaves out.
     ///
-    /// The lengths are read at once. Past the budget, the data must be of a format that reads
-    /// single samples.
+    /// The lengths are read at once. It goes with neither `weighted` nor a mixture. Past the
+    /// budget, the data must be of a format that reads single samples.
     pub fn by_length(self, name: &str) -> Self {
         self.sample("by_length", |plan| Sampling::by_length(plan, name, false))
     }
@@ -188,13 +189,25 @@ impl Batches {
     /// one rank. [`rank_from_env`](crate::rank_from_env) has the two numbers under a launcher.
     ///
     /// All ranks take the same number of steps, and a step has the same samples for any size and
-    /// world with the same product. The last step is dealt evenly and never padded, so a batch
-    /// there may be short or empty. A shuffled order needs a seed, or the ranks would disagree.
+    /// world with the same product, except in [`token_batches`](crate::Dataset::token_batches).
+    /// The last step is dealt evenly and never padded, so a batch there may be short or empty. A
+    /// shuffled order needs a seed, or the ranks would disagree.
     pub fn shard(self, rank: usize, world: usize) -> Self {
         self.set("shard", |settings| settings.shard = Some((rank, world)))
     }
 
+    /// Shuffles data past the budget in `count` lanes, 65,536 at most, and not in the usual 192 or
+    /// fewer. Ranks that share a lane each read all of it, so on more ranks than there are lanes,
+    /// give a multiple of their number.
+    ///
+    /// This is another order, which no world changes: give the same count on every rank, and when
+    /// you resume. It does nothing to data in memory, and is an error in a mixture.
+    pub fn lanes(self, count: usize) -> Self {
+        self.set("lanes", |settings| settings.lanes = Some(count))
+    }
+
     /// Goes on after the batch that gave `checkpoint`, with any batch size, threads or world.
+    /// Only batches by length need as many samples in a step as before.
     ///
     /// The checkpoint brings its seed and first epoch. [`epochs`](Self::epochs) still counts the
     /// whole run. Another dataset, or a setting that contradicts the checkpoint, is an error.

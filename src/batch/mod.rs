@@ -15,6 +15,7 @@ mod sampling;
 mod scan;
 mod settings;
 mod slot;
+mod trial;
 
 pub use batch::Batch;
 pub use batches::Batches;

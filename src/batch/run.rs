@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::batch::Batch;
 use super::context::Context;
 use super::settings::{Settings, Transform};
+use super::trial::Trial;
 use crate::error::{ErrorKind, Result, guard};
-use crate::load::{Loader, Task, Urgency, cores};
+use crate::load::{Loader, Task, Urgency, batches_laid_out, cores};
 
 /// Handing a smaller batch from one thread to another costs more than handing over its stored rows.
 const WORTH_A_THREAD: usize = 1 << 20;
@@ -23,8 +25,9 @@ pub(super) struct Run {
     ahead: VecDeque<Task<Result<Batch>>>,
     /// The most batches that are made ahead.
     depth: usize,
-    /// The batches to go until it is time to decide on that, if it is ours to decide.
+    /// The batches to go until it is time to decide on help, if that is ours to decide.
     decide_in: Option<usize>,
+    help: Option<(Help, Trial)>,
     loader: Loader,
     context: Arc<Context>,
     transforms: Arc<[Transform]>,
@@ -32,6 +35,15 @@ pub(super) struct Run {
     size: usize,
     /// The bad samples so far, and the most that may be left out.
     skipped: (usize, usize),
+}
+
+/// What a second thread can do for data in memory.
+#[derive(Clone, Copy)]
+enum Help {
+    /// Make so many batches ahead.
+    Batches(usize),
+    /// Lay the stored rows of coming batches end to end.
+    Rows,
 }
 
 impl Run {
@@ -48,6 +60,7 @@ impl Run {
             ahead: VecDeque::new(),
             depth: if works_ahead && loader.left() > 1 { (workers + 2).max(4) } else { 0 },
             decide_in: (is_kept && !is_heavy && threads.is_none()).then_some(1),
+            help: None,
             context: Arc::new(Context::new(
                 plans,
                 loader.kept(),
@@ -72,12 +85,16 @@ impl Run {
             let begun = self.ahead.drain(..skipped.min(self.ahead.len())).count();
             self.loader.skip(skipped - begun);
         }
+        if let Some(wanted) = self.help.as_mut().and_then(|(_, trial)| trial.count(Instant::now)) {
+            self.be_helped(wanted);
+        }
         if self.decide_in == Some(0) {
-            self.decide();
+            self.help = self.choose_help().map(|(help, span)| (help, Trial::new(span)));
+            self.be_helped(true);
         }
         self.decide_in = self.decide_in.and_then(|batches| batches.checked_sub(1));
         let skips = self.skipped.1 > 0;
-        if self.depth == 0 {
+        if self.depth == 0 && self.ahead.is_empty() {
             let batch = self.begin(false)?;
             let batch = batch.and_then(|(batch, _)| transform(batch, &self.transforms));
             return Some(if skips { self.count_skipped(batch) } else { batch });
@@ -137,25 +154,35 @@ impl Run {
         }
     }
 
-    /// The size of a batch is known only once the caller has taken the first one's arrays.
-    fn decide(&mut self) {
+    /// The help that may be worth having, and how many batches it has under way. The size of a
+    /// batch is known only once the caller has taken the first one's arrays.
+    fn choose_help(&self) -> Option<(Help, usize)> {
         let (plan, bytes) = (self.context.plan(), self.context.sample_bytes());
         if self.len() <= 1 || cores() == 1 {
-            return;
+            return None;
         }
         if bytes.saturating_mul(self.size) >= WORTH_A_THREAD {
-            self.depth = (AHEAD / bytes / self.size).clamp(2, 4);
-            return;
+            let depth = (AHEAD / bytes / self.size).clamp(2, 4);
+            return Some((Help::Batches(depth), depth));
         }
         let stored = plan.layout().into_iter().filter(|it| !it.listed).map(|it| it.bytes());
-        if self.context.order.seed.is_some()
+        let stored = stored.fold(0, usize::saturating_add);
+        let is_worthwhile = self.context.order.seed.is_some()
             && plan.chunks().bytes() >= PAST_THE_CACHES
             // A few values of long rows make a small batch, but a large page.
-            && stored.fold(0, usize::saturating_add).saturating_mul(self.size) <= 2 * WORTH_A_THREAD
-        {
-            let fields = 0..plan.fields().len();
-            self.loader
-                .prefetch(fields.map(|field| self.context.expected(field).is_some()).collect());
+            && stored.saturating_mul(self.size) <= 2 * WORTH_A_THREAD;
+        is_worthwhile.then(|| (Help::Rows, batches_laid_out(stored, self.size)))
+    }
+
+    #[cold]
+    fn be_helped(&mut self, wanted: bool) {
+        match self.help {
+            Some((Help::Batches(depth), _)) => self.depth = if wanted { depth } else { 0 },
+            Some((Help::Rows, _)) => {
+                let is_used = |field| wanted && self.context.expected(field).is_some();
+                self.loader.prefetch((0..self.context.bare.len()).map(is_used).collect());
+            }
+            None => {}
         }
     }
 }

@@ -56,6 +56,7 @@ impl Sampling {
                 match seed {
                     _ if is_files(plan) => Kind::Uniform,
                     Some(_) => Kind::Window(Window::shuffled(plan.chunks(), plan.budget)),
+                    None if world > 1 && reads_shares(plan, size) => Kind::Uniform,
                     None => Kind::Window(Window::sequential(plan.chunks(), plan.budget)),
                 }
             }
@@ -115,6 +116,16 @@ impl Sampling {
 fn is_files(plan: &Plan) -> bool {
     let access = plan.access();
     access.singly && !access.by_chunk
+}
+
+/// Whether a rank does better to read just its own `size` samples of each step in order.
+fn reads_shares(plan: &Plan, size: usize) -> bool {
+    /// A shorter run is not worth a request.
+    const LEAST_REMOTE: u64 = 128 << 10;
+
+    let (access, chunks) = (plan.access(), plan.chunks());
+    let bytes = chunks.sample_bytes().saturating_mul(size as u64);
+    !access.by_chunk && (!access.remote || bytes >= LEAST_REMOTE)
 }
 
 /// Checks that `what`, which visits the samples in any order, would not read a chunk for each.

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use super::batch::Batch;
 use super::sampling::Sampling;
 use crate::error::{BoxError, Result, ensure, error};
-use crate::order::{Checkpoint, Fingerprint, Kind, Order, Position, Schedule};
+use crate::order::{Checkpoint, Fingerprint, Kind, Order, Position, Schedule, Window};
 use crate::random::fresh_seed;
 use crate::view::Plan;
+
+/// Dealing a step takes time for each lane.
+const MOST_ASKED_LANES: usize = 1 << 16;
 
 pub(super) type Transform = Box<dyn Fn(&mut Batch) -> Result<(), BoxError> + Send + Sync>;
 
@@ -32,6 +35,7 @@ pub(super) struct Settings {
     pub(super) transforms: Vec<Transform>,
     pub(super) bad_samples: usize,
     pub(super) shard: Option<(usize, usize)>,
+    pub(super) lanes: Option<usize>,
     pub(super) checkpoint: Option<Checkpoint>,
 }
 
@@ -54,6 +58,7 @@ impl Settings {
             transforms: Vec::new(),
             bad_samples: 0,
             shard: None,
+            lanes: None,
             checkpoint: None,
         }
     }
@@ -76,7 +81,7 @@ impl Settings {
         })?;
 
         let (seed, first_epoch) = self.seed_and_epoch()?;
-        let kind = self.sampling.kind(&self.plans, seed, (size, world), self.drop_last)?;
+        let kind = self.kind(seed, world)?;
         let (len, step_len, drop_last) = match &kind {
             Kind::ByLength(classes) => (classes.len(), 1, false),
             _ => (self.plans.iter().map(|plan| plan.len()).sum(), step_len, self.drop_last),
@@ -104,6 +109,26 @@ impl Settings {
             schedule.end_epoch
         );
         Ok((order, schedule))
+    }
+
+    fn kind(&self, seed: Option<u64>, world: usize) -> Result<Kind> {
+        let (plan, size) = (&self.plans[0], self.size);
+        let usual = self.sampling.kind(&self.plans, seed, (size, world), self.drop_last)?;
+        let Some(lanes) = self.lanes else { return Ok(usual) };
+        ensure!(
+            (1..=MOST_ASKED_LANES).contains(&lanes),
+            Invalid,
+            "found {lanes} lanes, expected 1 to {MOST_ASKED_LANES}"
+        );
+        match usual {
+            Kind::Mixed(..) => {
+                Err(error!(Invalid, "a mixture has its own lanes; leave out `lanes`"))
+            }
+            Kind::Window(_) if seed.is_some() => {
+                Window::in_lanes(plan.chunks(), plan.budget, lanes, world).map(Kind::Window)
+            }
+            _ => Ok(usual),
+        }
     }
 
     fn until_end(&self, start: Schedule, first_epoch: u64) -> Result<Schedule> {

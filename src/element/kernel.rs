@@ -253,6 +253,19 @@ unsafe impl<S: Scalar, const SWAP: bool> Widen for Portable<S, SWAP> {
     }
 }
 
+/// Bytes with a mean of 0, as pixels often are. Older processors are limited by the arithmetic.
+struct Uncentred<const SCALES: bool>;
+
+// SAFETY: `map` writes all of `out`.
+unsafe impl<const SCALES: bool> Widen for Uncentred<SCALES> {
+    const SIZE: usize = 1;
+
+    #[inline(always)]
+    fn widen(bytes: &[u8], _: f32, scale: f32, out: &mut [MaybeUninit<f32>]) {
+        map(bytes, 1, out, |byte| f32::from(byte[0]) * if SCALES { scale } else { 1.0 });
+    }
+}
+
 /// `f16` by the processor's own conversion, which compilers do not find. Only for [`Isa::avx2`].
 #[cfg(target_arch = "x86_64")]
 struct F16c;
@@ -303,7 +316,14 @@ pub(super) fn widen<S: Scalar + Element, const SWAP: bool>(
     if S::DTYPE == crate::DType::F16 && !SWAP && isa.avx2 {
         return normalize::<F16c>(isa, rows, affine, out);
     }
-    normalize::<Portable<S, SWAP>>(isa, rows, affine, out);
+    let is_u8 = S::DTYPE == crate::DType::U8;
+    match affine {
+        None if is_u8 => normalize::<Uncentred<false>>(isa, rows, None, out),
+        Some(it) if is_u8 && it.means.iter().all(|&mean| mean == 0.0) => {
+            normalize::<Uncentred<true>>(isa, rows, affine, out)
+        }
+        _ => normalize::<Portable<S, SWAP>>(isa, rows, affine, out),
+    }
 }
 
 #[inline(never)]

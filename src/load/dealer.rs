@@ -12,11 +12,15 @@ use crate::source::Grid;
 /// The most stored bytes that a page is for, so that its rows stay in the cache.
 const PAGE_BYTES: u64 = 512 << 10;
 
+/// The samples in a page, unless one batch has more.
+pub(super) fn page_len(sample_bytes: u64) -> usize {
+    PAGE_LEN.min((PAGE_BYTES / sample_bytes.max(1)) as usize)
+}
+
 /// `T` is what has been started for each page.
 pub(super) struct Dealer<T> {
     sampler: Sampler,
     kept: Option<Arc<[Grid]>>,
-    /// The samples in a page, unless one batch has more.
     page_len: usize,
     pages: VecDeque<(Arc<Page>, T)>,
     /// The steps after those pages.
@@ -37,7 +41,7 @@ impl<T> Dealer<T> {
             advise_huge_pages(table.as_ptr() as *const u8, 4 * len);
         }
         let sampler = Sampler::new(order, len, Permutation::with_room(table));
-        let page_len = PAGE_LEN.min((PAGE_BYTES / sample_bytes.max(1)) as usize);
+        let page_len = page_len(sample_bytes);
         Ok(Self { sampler, kept, page_len, pages: VecDeque::new(), rest: None })
     }
 

@@ -1,5 +1,6 @@
 //! The strategy that reads just the samples that are named, ahead of need: image files, weighted
-//! draws, and views of data in memory that make their rows as they are read.
+//! draws, a rank's share of data in order, and views of data in memory that make their rows as
+//! they are read.
 
 use std::sync::{Arc, RwLock};
 
@@ -8,7 +9,7 @@ use super::page::{Page, Picks, Rows, Strategy};
 use super::scheduler::{Scheduler, Task, Urgency};
 use crate::error::Result;
 use crate::format::Access;
-use crate::order::{Order, Schedule};
+use crate::order::{Kind, Order, Schedule};
 use crate::source::{Grid, fetch};
 use crate::view::Plan;
 
@@ -27,7 +28,11 @@ pub(super) struct Direct {
 impl Direct {
     pub(super) fn new(plan: &Arc<Plan>, order: &Order) -> Result<Self> {
         let bytes = plan.chunks().sample_bytes().max(64);
-        let piece_len = if plan.is_resident() { usize::MAX } else { piece_len(&plan.access()) };
+        let access = plan.access();
+        // Neighbours come in one read, so a page in order is not cut up.
+        let is_in_order = order.seed.is_none() && matches!(order.kind, Kind::Uniform);
+        let is_whole = plan.is_resident() || is_in_order && !access.singly;
+        let piece_len = if is_whole { usize::MAX } else { piece_len(&access) };
         let room = usize::try_from(plan.budget / 2 / bytes).unwrap_or(usize::MAX);
         let dealer = Dealer::new(order, plan.len(), bytes, None)?;
         Ok(Self { plan: Arc::clone(plan), dealer, piece_len, room })
@@ -38,7 +43,8 @@ impl Strategy for Direct {
     fn turn(&mut self, steps: &Schedule, scheduler: &Scheduler) -> Result<Arc<Page>> {
         // Enough for every thread to have its next piece waiting.
         let wanted = 2 * scheduler.width(0, 0) * self.piece_len.min(self.dealer.page_len().max(1));
-        let wanted = if self.piece_len == usize::MAX { wanted.min(1) } else { wanted };
+        let is_costly = self.plan.is_resident() || self.plan.access().by_chunk;
+        let wanted = if is_costly { wanted.min(1) } else { wanted };
         let start = |page: &Arc<Page>| start(&self.plan, &page.indices, self.piece_len, scheduler);
         let (page, pieces) = self.dealer.turn(steps, wanted.min(self.room), start)?;
         page.swap_rows(Some(collect(pieces)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::reader::{Contents, Reader};
 use super::scheduler::{Scheduler, Task, Urgency};
 use crate::error::Result;
-use crate::order::{Group, Lanes, Window};
+use crate::order::{Group, Lanes, Window, lanes_of_a_rank};
 use crate::view::Plan;
 
 /// The most groups of a lane that are read ahead, where the budget has room for more than one.
@@ -34,10 +34,10 @@ struct Requested {
 }
 
 impl Groups {
-    /// `arranges` is for the [`Reader`].
+    /// The lanes of the `window` are shared among a `world` of ranks. `arranges` is for the [`Reader`].
     pub(super) fn new(
         plan: &Plan,
-        window: &Window,
+        (window, world): (&Window, usize),
         arranges: bool,
         scheduler: &Scheduler,
         order_of: impl Fn(u64) -> Lanes + Send + Sync + 'static,
@@ -46,7 +46,8 @@ impl Groups {
         let room = plan.budget / 2 / window.largest_group() / window.lanes as u64;
         let ahead = if plan.access().remote { room.clamp(1, MOST_AHEAD) as usize } else { 1 };
         let ahead = ahead.min(scheduler.width(0, 0).div_ceil(window.lanes)).max(1);
-        let reader = Reader::new(plan, window, (1 + ahead) * window.lanes, arranges, scheduler);
+        let own = lanes_of_a_rank(window.lanes, world);
+        let reader = Reader::new(plan, window, (own, ahead), arranges, scheduler);
         let lanes = std::iter::repeat_with(VecDeque::new).take(window.lanes).collect();
         let (reader, order_of) = (Arc::new(reader), Box::new(order_of));
         Self { reader, order_of, orders: Vec::new(), lanes, ahead }

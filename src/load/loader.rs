@@ -41,7 +41,7 @@ impl Loader {
         let mut choose = || -> Result<Box<dyn Strategy>> {
             Ok(match &order.kind {
                 Kind::Window(window) => {
-                    Box::new(Windowed::new(plan, window, order.seed, &scheduler))
+                    Box::new(Windowed::new(plan, window, order.seed, steps.world, &scheduler))
                 }
                 Kind::Mixed(mix, windows) => {
                     Box::new(Mixed::new(plans, (mix, windows), order.seed, threads))

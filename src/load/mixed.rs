@@ -61,7 +61,7 @@ impl Mixed {
         let (mix, own, size) = (self.mix.clone(), window.clone(), (part, plan.len(), window.lanes));
         let order_of =
             move |pass| Lanes::of_lens(&own, seed, pass, mix.lane_turns(size, pass, None));
-        Part::Streamed(Groups::new(plan, window, false, scheduler, order_of))
+        Part::Streamed(Groups::new(plan, (window, 1), false, scheduler, order_of))
     }
 
     /// The index of a sample of a part, its grids, and its row in them.

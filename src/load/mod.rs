@@ -30,4 +30,5 @@ mod window;
 pub(crate) use direct::pick;
 pub(crate) use loader::Loader;
 pub(crate) use page::Picks;
+pub(crate) use resident::batches_laid_out;
 pub(crate) use scheduler::{Task, Urgency, cores};

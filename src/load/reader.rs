@@ -54,11 +54,11 @@ pub(super) struct Contents {
 }
 
 impl Reader {
-    /// There will be up to `groups` at a time.
+    /// So many `lanes` are in use, each with a group and `ahead` more.
     pub(super) fn new(
         plan: &Plan,
         window: &Window,
-        groups: usize,
+        (lanes, ahead): (usize, usize),
         arranges: bool,
         scheduler: &Scheduler,
     ) -> Self {
@@ -78,10 +78,10 @@ impl Reader {
             numbers: plan.numbers(),
             arranges,
             cuts: access.by_chunk.then(|| window.chunks.clone()),
-            depth: if is_slow { width.div_ceil(groups - window.lanes) } else { 1 },
+            depth: if is_slow { width.div_ceil(lanes * ahead) } else { 1 },
             scratch_bytes: chunk.saturating_add(copy),
             spare: Mutex::default(),
-            slab: Mutex::new(Slab::new(groups, lens.clone())),
+            slab: Mutex::new(Slab::new(lanes * (1 + ahead), lens.clone())),
             lens: lens.collect(),
             scratch: Mutex::default(),
             layout,

@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::dealer::Dealer;
+use super::dealer::{Dealer, page_len};
 use super::page::{Page, Rows, Strategy};
 use super::scheduler::{Scheduler, Task, Urgency};
 use crate::element::{Column, pack, reserve};
@@ -18,6 +18,11 @@ use crate::view::Plan;
 
 /// How many pages before its use a page's rows are sent for.
 const LEAD: usize = 3;
+
+/// How many batches of `size` samples of `bytes` have their rows laid out at a time.
+pub(crate) fn batches_laid_out(bytes: usize, size: usize) -> usize {
+    (LEAD + 1) * (page_len(bytes as u64) / size).max(1)
+}
 
 pub(super) struct Resident {
     dealer: Dealer<()>,

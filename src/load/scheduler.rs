@@ -19,13 +19,14 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::pace::{Effort, Pace};
 use crate::error::{Result, ensure};
 use crate::format::Access;
+use crate::order::MOST_LANES;
 use crate::storage::{cancel_with, lock};
 
 /// Enough to keep a disk busy.
 const READERS: usize = 8;
 
-/// Enough to hide a network's latency.
-const REMOTE_READERS: usize = 128;
+/// Enough to hide a network's latency. The lanes of a window run dry together, so each has one.
+const REMOTE_READERS: usize = MOST_LANES;
 
 /// The most threads that work at once unless the caller asks for more, and the most it can ask for.
 const DEFAULT_MOST: usize = 32;

@@ -37,6 +37,7 @@ impl Windowed {
         plan: &Plan,
         window: &Window,
         seed: Option<u64>,
+        world: usize,
         scheduler: &Scheduler,
     ) -> Self {
         let (layout, own) = (plan.layout(), window.clone());
@@ -44,7 +45,7 @@ impl Windowed {
         let page_len = (window.samples() / 8).min(PAGE_LEN);
         let page_len = page_len.min(PAGE_BYTES / narrow_bytes(&layout).max(1));
         let order_of = move |epoch| Lanes::new(&own, seed, epoch);
-        let groups = Groups::new(plan, window, true, scheduler, order_of);
+        let groups = Groups::new(plan, (window, world), true, scheduler, order_of);
         let (moved, spare) = Default::default();
         Self { groups, layout, page_len, unseen: window.lanes, moved, spare }
     }
@@ -101,11 +102,13 @@ impl Windowed {
             }
         };
         let rows = || offsets.clone().map(|offset| contents.order.get(offset)).zip(places.clone());
-        let table = contents.order.table().get(offsets.clone()).unwrap_or_default();
+        // What the next page will take from this lane has until then to arrive.
+        let next = offsets.end..group.offsets.len().min(offsets.end + offsets.len() + 1);
+        let table = contents.order.table().get(next.clone()).unwrap_or_default();
         prefetch_row(bytemuck::cast_slice(table));
         for (field, column) in self.layout.iter().enumerate().filter(|it| contents.arranged[it.0]) {
-            let bytes = offsets.start * column.bytes()..offsets.end * column.bytes();
-            prefetch_row(&contents.blocks[field].bytes()[bytes]);
+            let bytes = next.start * column.bytes()..next.end * column.bytes();
+            contents.blocks[field].bytes()[bytes].chunks(1024).for_each(prefetch_row);
         }
         rows().for_each(|(row, at)| indices[at] = group.index(row));
         if !out.found.is_empty() {

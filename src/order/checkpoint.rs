@@ -124,7 +124,7 @@ impl Fingerprint {
             self.window == now.window,
             Checkpoint,
             "the checkpoint's order was shuffled {was}, but with a memory budget of {budget} \
-             bytes it is shuffled {is}; use the budget and the chunks of its run"
+             bytes it is shuffled {is}; use the budget and the chunks of its run, and any `lanes`"
         );
         Ok(())
     }

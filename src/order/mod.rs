@@ -29,4 +29,4 @@ pub(crate) use permutation::Permutation;
 pub(crate) use sampler::Sampler;
 pub(crate) use schedule::{Position, Schedule, Step};
 pub(crate) use weights::Weights;
-pub(crate) use window::{MOST_LANES, Window};
+pub(crate) use window::{MOST_LANES, Window, lanes_of_a_rank};

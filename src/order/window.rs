@@ -3,6 +3,7 @@
 //! Half of the budget is being drawn from while the other half is read. A shuffle is as good as
 //! the number of chunks in the window, so chunks are sized from the budget and not from the file.
 
+use crate::error::{Result, ensure};
 use crate::format::{ChunkTable, Equal};
 use crate::random::{Key, Purpose};
 
@@ -61,6 +62,28 @@ impl Window {
         Self { chunks, lanes: lanes as usize, group_bytes, chunk_bytes }
     }
 
+    /// With as many `lanes` as were asked for, and as many chunks in each as usual. The `world`
+    /// changes no order; it tells how many of the lanes a rank has to hold.
+    pub(crate) fn in_lanes(
+        source: &ChunkTable,
+        budget: u64,
+        lanes: usize,
+        world: usize,
+    ) -> Result<Self> {
+        let (half, lanes) = (budget / 2, lanes.min(source.samples()));
+        let aim = CHUNKS.max(CHUNKS / MOST_LANES as u64 * lanes as u64);
+        let (chunks, chunk_bytes) = join(source, half, aim);
+        let held = lanes_of_a_rank(lanes, world);
+        let needed = chunk_bytes.saturating_mul(2 * held as u64);
+        ensure!(
+            needed <= budget,
+            Budget,
+            "on {world} ranks each holds up to {held} of the {lanes} lanes, which takes {needed} \
+             bytes where the memory budget is {budget}; use fewer lanes, or more ranks"
+        );
+        Ok(Self { chunks, lanes, group_bytes: half / lanes as u64, chunk_bytes })
+    }
+
     pub(crate) fn sequential(source: &ChunkTable, budget: u64) -> Self {
         let group_bytes = (budget / 2).min(SEQUENTIAL_GROUP);
         let (chunks, chunk_bytes) = join(source, group_bytes, CHUNKS);
@@ -104,6 +127,12 @@ impl Window {
             }),
         }
     }
+}
+
+/// The most lanes that a rank draws from in a step of many samples. Unless the world divides their
+/// number, it shares some with its neighbours.
+pub(crate) fn lanes_of_a_rank(lanes: usize, world: usize) -> usize {
+    (lanes.div_ceil(world) + usize::from(!lanes.is_multiple_of(world))).min(lanes)
 }
 
 fn largest(table: &ChunkTable) -> u64 {

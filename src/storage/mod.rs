@@ -31,12 +31,12 @@ pub(crate) use atomic::{Commit, Staged};
 pub(crate) use cancel::{cancel_with, is_cancelled};
 pub(crate) use inflate::Inflated;
 pub(crate) use member::Member;
-pub use meter::bytes_read;
+#[cfg(feature = "cli")]
+pub(crate) use meter::bytes_read;
 pub(crate) use places::{Kind, Listed};
 pub(crate) use store::{Store, StoreOptions, map_each, same_file};
 pub(crate) use unpacked::Unpacked;
-pub use url::redacted;
-pub(crate) use url::{folder_of, is_url, parent};
+pub(crate) use url::{folder_of, is_url, parent, redacted};
 
 /// A run of bytes that any number of threads can read at once.
 pub(crate) trait Storage: Send + Sync {

@@ -14,7 +14,10 @@ fn the_public_types_cross_threads() {
     fn sent<T: Send + 'static>(value: T) -> T {
         value
     }
-    shared::<(Dataset, Tensors, Batch, Checkpoint, Error)>();
+    shared::<(Dataset, Tensors, Batch, Checkpoint, Error, ndbatch::Mixture, ndbatch::CsvOptions)>();
+    #[cfg(feature = "image")]
+    shared::<ndbatch::Image>();
+    sent(None::<ndbatch::Writer>);
     let batches: Batches = sent(numbered(5, 1).batches(2));
     assert_eq!(std::thread::spawn(|| batches.count()).join().unwrap(), 3);
 }

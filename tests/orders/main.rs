@@ -6,6 +6,7 @@ mod child;
 #[path = "../common/mod.rs"]
 mod common;
 mod data;
+mod lanes;
 mod lengths;
 mod mixture;
 mod promises;

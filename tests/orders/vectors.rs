@@ -2,7 +2,7 @@
 
 use ndbatch::{Batches, Mixture};
 
-use crate::data::{document_lengths, documents, part, steps, streamed_mixture};
+use crate::data::{document_lengths, documents, part, steps, stored, streamed_mixture};
 
 /// The first samples of two epochs, a hash of all of them, and the checksum of a checkpoint.
 fn pin(run: impl Fn() -> Batches) -> String {
@@ -20,6 +20,7 @@ fn the_orders_are_as_they_were() {
     let (folder, sequences) = (tempfile::tempdir().unwrap(), documents(&document_lengths(300)));
     let resident = Mixture::new().with(part(0, 500), 0.7).with(part(1, 31), 0.3);
     let streamed = streamed_mixture(folder.path());
+    let large = stored(&part(0, 20_000), &folder.path().join("large.safetensors"), 4 << 20);
     let found = [
         pin(|| resident.batches(8)),
         pin(|| streamed.batches(8)),
@@ -27,6 +28,7 @@ fn the_orders_are_as_they_were() {
         pin(|| part(0, 100).batches(8).weighted((0..100).map(f64::from).collect())),
         pin(|| sequences.batches(8).by_length("tokens")),
         pin(|| sequences.token_batches("tokens", 16_384)),
+        pin(|| large.batches(8).lanes(256)),
     ];
     let expected = [
         "[(0, 167), (0, 456), (0, 285), (1, 21)] 6cbcc357660c8a7e 401fe5abd9c7f0e6",
@@ -35,6 +37,7 @@ fn the_orders_are_as_they_were() {
         "[(0, 76), (0, 40), (0, 99), (0, 69)] 8c74fe65c16e8391 0d16cb82acb0f2c4",
         "[(0, 170), (0, 158), (0, 293), (0, 20)] 59d0cdff42a28125 273887601334a3d6",
         "[(0, 32), (0, 255), (0, 285), (0, 164)] 8dc07cbbe95ea78d e5b31a73da1dd52f",
+        "[(0, 18018), (0, 2735), (0, 10783), (0, 7981)] 828869ef5ec449a5 543df1f4fba76ef1",
     ];
     assert_eq!(found, expected);
 }

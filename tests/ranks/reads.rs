@@ -7,7 +7,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use ndbatch::{Dataset, SaveOptions};
+use ndbatch::{Batches, Dataset, SaveOptions};
 
 use crate::child;
 use crate::data::floats;
@@ -43,10 +43,10 @@ fn zeros(folder: &Path, sample: usize, shards: usize) -> Dataset {
     Dataset::options().memory(BUDGET).open(folder).unwrap()
 }
 
-/// The most that any rank reads in a shuffled epoch, as a multiple of its share.
-fn cost(dataset: &Dataset, size: usize, world: usize) -> f64 {
+/// The most that any rank reads in an epoch of `run`, as a multiple of its share.
+fn cost(dataset: &Dataset, world: usize, run: impl Fn(&Dataset) -> Batches) -> f64 {
     let read = |rank| {
-        let batches = dataset.batches(size).shuffle(7, 0).shard(rank, world);
+        let batches = run(dataset).shard(rank, world);
         read_by(|| batches.for_each(|batch| drop(batch.unwrap())))
     };
     let bytes = dataset.len() * dataset.fields()[0].shape()[0] * size_of::<f64>();
@@ -68,11 +68,24 @@ fn measure_ranks() {
         for (world, size, most) in
             [(2, size, 1.25), (3, size, 1.25), (4, size, 1.25), (8, size, 1.25), (5, 64, 2.0)]
         {
-            let cost = cost(&dataset, size, world);
-            println!("{sample} bytes, {shards} files, {world} ranks of batch {size}: {cost:.3}");
-            assert!((1.0..=most).contains(&cost));
+            let shuffled = cost(&dataset, world, |it| it.batches(size).shuffle(7, 0));
+            println!(
+                "{sample} bytes, {shards} files, {world} ranks of batch {size}: {shuffled:.3}"
+            );
+            assert!((1.0..=most).contains(&shuffled));
         }
     }
+    let dataset = zeros(folder.path(), 784, 3);
+    for world in [2, 3, 4, 5, 8] {
+        let in_order = cost(&dataset, world, |it| it.batches(64).sequential());
+        println!("sequential, {world} ranks: {in_order:.3}");
+        assert!((1.0..=1.2).contains(&in_order));
+    }
+    let dataset = zeros(folder.path(), 512, 1);
+    let run = |it: &Dataset| it.batches(8).shuffle(7, 0).threads(0);
+    let (usual, own) = (cost(&dataset, 1024, run), cost(&dataset, 1024, |it| run(it).lanes(1024)));
+    println!("1,024 ranks: {usual:.3}, and with a lane each {own:.3}");
+    assert!(usual > 2.0 && (1.0..=1.2).contains(&own));
 }
 
 #[test]

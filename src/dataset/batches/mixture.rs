@@ -28,6 +28,7 @@ use crate::view::Plan;
 /// # Ok::<(), ndbatch::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Mixture {
     parts: Vec<(Dataset, f64)>,
     /// How many of the first parts are views of one dataset that is held in memory.
@@ -41,7 +42,6 @@ impl Mixture {
     }
 
     /// Adds a part. Its share of the samples is its `weight` over the sum of all weights.
-    #[must_use]
     pub fn with(mut self, dataset: Dataset, weight: f64) -> Self {
         self.parts.push((dataset, weight));
         self
