@@ -78,11 +78,10 @@ pub enum ErrorKind {
     Missing,
 }
 
-/// The choice that would mend an [`Error`], where its kind does not tell. A program with options of
-/// its own can name the right one, beside [`Error::problem`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Remedy {
+/// The choice that would mend an [`Error`], where its kind does not tell. The command names its flag.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(all(feature = "cli", feature = "parquet", feature = "remote")), allow(dead_code))]
+pub(crate) enum Remedy {
     /// Choose other fields.
     Fields,
     /// Give the layout of dense records.
@@ -93,8 +92,8 @@ pub enum Remedy {
     Target,
     /// Take the names of files or folders for classes.
     PerClass,
-    /// Take each file for one sample.
-    SamplePerFile,
+    /// Say what the folders of a folder are.
+    Folders,
     /// Count samples along the last axis.
     LastAxis,
     /// Make requests with no credentials.
@@ -105,8 +104,6 @@ pub enum Remedy {
     Decimal,
     /// CSV: say whether the first row holds names.
     Header,
-    /// CSV: skip the lines above the table.
-    SkipLines,
     /// CSV: say whether quotes enclose cells.
     Quoting,
     /// CSV: list the cells that stand for no value.
@@ -117,8 +114,6 @@ pub enum Remedy {
     Encoding,
     /// Fill missing values, or drop their samples.
     Fill,
-    /// Bring images to one size.
-    Resize,
     /// Saving: name the format.
     Format,
     /// Saving: cast a field to a type that the format has.
@@ -155,7 +150,7 @@ impl Error {
     }
 
     /// The choice that would mend it, if one is known that the kind does not tell.
-    pub fn remedy(&self) -> Option<Remedy> {
+    pub(crate) fn remedy(&self) -> Option<Remedy> {
         self.0.remedy
     }
 
@@ -165,8 +160,7 @@ impl Error {
     }
 
     /// The sentence without its advice on which method to call, for programs whose own users
-    /// do not write Rust. [`remedy`](Self::remedy), or else [`kind`](Self::kind), tells which
-    /// advice to give in its place.
+    /// do not write Rust. [`kind`](Self::kind) tells which advice to give in its place.
     pub fn problem(&self) -> String {
         self.located(&self.message())
     }

@@ -146,7 +146,7 @@ impl Field {
         &self.shape
     }
 
-    /// Whether samples differ in length, and are padded with zeros to make a batch.
+    /// Whether samples differ in length, and are [padded](crate::Dataset::pad) to make a batch.
     pub fn is_sequence(&self) -> bool {
         self.form != Form::Plain
     }

@@ -47,7 +47,8 @@ impl Dataset {
 
     /// As [`holdout`](Self::holdout), with all the samples that share a value of the field `name`,
     /// such as a patient, on one side. Whole groups are drawn to come near `fraction` of the
-    /// samples, and unless that is 0 or 1 each side gets at least one. This reads that field.
+    /// samples, and unless that is 0 or 1 each side gets at least one. This reads that field,
+    /// and fails if a value of it is missing, or if both sides need a group and there is only one.
     pub fn holdout_grouped(&self, name: &str, fraction: f64, seed: u64) -> Result<(Self, Self)> {
         let (wanted, groups) = (self.held_out(fraction)?, self.plan.groups(name)?);
         let mut sizes = vec![0; groups.iter().max().map_or(0, |last| last + 1)];

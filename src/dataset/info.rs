@@ -128,7 +128,8 @@ impl Info {
     }
 
     /// The note that the budget allows no good shuffle, with its remedy, if there is one.
-    pub fn poor_shuffle(&self) -> Option<&str> {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) fn poor_shuffle(&self) -> Option<&str> {
         self.poor_shuffle.as_deref()
     }
 
@@ -147,8 +148,8 @@ impl Info {
         &self.provenance.skipped
     }
 
-    /// The chunks that CBF or a source of your own fixes. Other formats can be cut anywhere, and
-    /// give the chunks that this budget would shuffle them by.
+    /// The chunks that CBF, a table, a tar file or a source of your own fixes. Files of arrays can
+    /// be cut anywhere, and give the chunks that this budget would shuffle them by.
     pub fn chunks(&self) -> &ChunkTable {
         &self.chunks
     }

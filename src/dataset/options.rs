@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Dataset;
-use crate::error::{At, Result, ensure};
+use crate::error::{At, Result, ensure, error, list};
 use crate::find::{self, Opened, Options, Provenance};
 use crate::format::DenseLayout;
 use crate::format::text::CsvOptions;
@@ -115,8 +115,8 @@ impl OpenOptions {
     }
 
     /// Looks for no credentials and sends none, as public buckets need.
-    pub fn anonymous(mut self, anonymous: bool) -> Self {
-        self.0.store.anonymous = anonymous;
+    pub fn anonymous(mut self) -> Self {
+        self.0.store.anonymous = true;
         self
     }
 
@@ -135,10 +135,29 @@ impl OpenOptions {
         find::open_shards(&paths, &self.0).map(Dataset::of)
     }
 
-    /// As [`Tensors::open`], with these options for reading a file and for reaching a URL.
+    /// As [`Tensors::open`], with these options for reading a file and for reaching a URL. It
+    /// gives every array, so the options that choose among them are errors.
     pub fn open_tensors(&self, path: impl AsRef<Path>) -> Result<Tensors> {
+        let Options { split, fields, target, config, sequences, .. } = &self.0;
+        ensure!(
+            [split, target, config].iter().all(|it| it.is_none()) && fields.is_none(),
+            Invalid,
+            "`open_tensors` gives every array of a file; leave out the split, config, fields and \
+             target, or use `open`"
+        );
         let store = Store::new(&self.0.store);
-        Tensors::open_in(&store, &store.locate(path.as_ref())?, &self.0.read())
+        let tensors = Tensors::open_in(&store, &store.locate(path.as_ref())?, &self.0.read())?;
+        let is_joined = |name: &str| {
+            tensors.fields().iter().any(|field| field.name() == name && field.is_sequence())
+        };
+        match sequences.iter().find(|(values, _)| !is_joined(values)) {
+            Some((values, offsets)) => {
+                let found = list(tensors.fields().iter().map(|field| field.name()));
+                Err(error!(Field, "expected the arrays {values:?} and {offsets:?}, found {found}"))
+                    .at(tensors.path())
+            }
+            None => Ok(tensors),
+        }
     }
 
     /// As [`Dataset::from_tensors`], with these fields, split, target and budget.

@@ -142,6 +142,7 @@ impl<'a> Choice<'a> {
         run.fault.clone().map_or(Ok(()), Err)?;
         for (file, entries) in run.files.iter().zip(&entries) {
             check_shard(file, entries).at(file.path())?;
+            check_units(file, &run.files[0], entries).at(file.path())?;
         }
         Ok(Some(entries))
     }
@@ -259,6 +260,23 @@ fn check_one_dataset(runs: &[&Run]) -> Result<()> {
         let files = list(tables.iter().map(|run| run.first_path().display()));
         let error = error!(Ambiguous, "found several tables: {files}; open the one you want");
         return Err(error.hint("`OpenOptions::open_shards` joins any files"));
+    }
+    Ok(())
+}
+
+/// Times are integers, so only their units tell that two shards count differently.
+fn check_units(file: &File, first: &File, chosen: &[Entry]) -> Result<()> {
+    for name in chosen.iter().map(|entry| entry.field.name()) {
+        let key = format!("{name}.unit");
+        let unit = |file: &File| file.tensors()?.metadata().get(&key).cloned();
+        if let (Some(found), Some(expected)) = (unit(file), unit(first)) {
+            ensure!(
+                found == expected,
+                Mismatch,
+                "field {name:?} counts time in {found:?}, expected {expected:?} as in the first \
+                 shard; save the shards with one unit, or leave that field out"
+            );
+        }
     }
     Ok(())
 }

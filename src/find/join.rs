@@ -9,7 +9,7 @@ use super::file::File;
 use super::names::names_a_field;
 use super::options::Options;
 use super::runs::Run;
-use crate::error::{At, Error, Result, ensure, error, list};
+use crate::error::{At, Error, Remedy, Result, ensure, error, list};
 use crate::field::{Field, check_distinct, is_label};
 use crate::format::{Entry, Format, join_offsets};
 use crate::view::Plan;
@@ -126,21 +126,24 @@ fn may_be_classes(arrays: &[&Field]) -> bool {
 }
 
 fn no_common_axis(what: &str, found: &str, arrays: &[&Field], are_files: bool) -> Error {
-    let (advice, hint) = if are_files && may_be_classes(arrays) {
+    let (advice, hint, remedy) = if are_files && may_be_classes(arrays) {
         (
             "each file may hold one class; say so, or choose fields that agree",
             "see `classes_from_names` and `fields(names)` of `Dataset::options()`",
+            Remedy::PerClass,
         )
     } else if axis::is_suspected(arrays) {
         (
             "the samples may be on the last axis; say so, or choose fields that agree",
             "see `samples_on_last_axis` and `fields(names)` of `Dataset::options()`",
+            Remedy::LastAxis,
         )
     } else {
-        ("choose fields that agree", CHOOSE_FIELDS)
+        ("choose fields that agree", CHOOSE_FIELDS, Remedy::Fields)
     };
     error!(Field, "the {what} have no common first axis to count samples by: {found}; {advice}")
         .hint(hint)
+        .mended_by(remedy)
 }
 
 /// Other readings of files that open side by side.

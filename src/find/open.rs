@@ -11,7 +11,7 @@ use super::options::Options;
 use super::runs::{self, Run};
 use super::splits::choose_split;
 use super::{join, listing, tables};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, list};
 use crate::field::Field;
 use crate::format::tar;
 use crate::storage::{Store, is_url, map_each};
@@ -98,7 +98,8 @@ pub(super) fn open_repository(
         Options { split: None, csv: options.csv.clone().or(found.csv), ..options.clone() };
     read(store, &mut files, &options)?;
     let Opened { plan, mut provenance } = open_listed(store, files, &options)?;
-    let plan = found.classes.into_iter().try_fold(plan, name_classes)?;
+    let plan = (found.classes.into_iter())
+        .try_fold(plan, |plan, named| name_classes(plan, named, &mut provenance.notes))?;
     provenance.notes.extend(found.notes);
     if let Some(rows) = chosen.rows.filter(|&rows| rows != plan.len() as u64) {
         let (name, held) = (&chosen.name, plan.len() as u64);
@@ -112,7 +113,17 @@ pub(super) fn open_repository(
 }
 
 /// Gives a column of labels the class names that only a dataset's card knows.
-fn name_classes(plan: Plan, (name, classes): (String, Vec<String>)) -> Result<Plan> {
+fn name_classes(
+    plan: Plan,
+    (name, classes): (String, Vec<String>),
+    notes: &mut Vec<String>,
+) -> Result<Plan> {
+    let own = plan.fields().iter().find(|field| field.name == name).and_then(Field::classes);
+    if own.is_some_and(|own| own != classes) {
+        let names = list(&classes);
+        notes
+            .push(format!("{name:?} has the classes of its files; the card names others: {names}"));
+    }
     let is_bare = |it: &Field| {
         it.classes().is_none() && !it.dtype.is_float() && (it.is_text() || !it.is_sequence())
     };

@@ -7,7 +7,7 @@ use super::file::{File, Kind, likeness};
 use super::listing::Folder;
 use super::names::{FileName, is_statistic, is_variant, names_a_field, numbers};
 use super::splits::{LIKELY, TRAIN, usual_split};
-use crate::error::{ErrorKind, Result, error, list};
+use crate::error::{ErrorKind, Remedy, Result, error, list};
 use crate::storage::folder_of;
 
 /// Levels of folders to look through, as in torchvision's `ROOT/MNIST/raw`. It also ends a loop
@@ -193,7 +193,8 @@ fn as_fields(found: &[(&Path, &[File])], asked: Option<&[String]>) -> Result<Vec
         return Err(error);
     }
     Err(error!(Ambiguous, "{}, unless each is a class or a field", error.message())
-        .hint("see `classes_from_names`, `sample_per_file` and `fields` of `Dataset::options()`"))
+        .hint("see `classes_from_names`, `sample_per_file` and `fields` of `Dataset::options()`")
+        .mended_by(Remedy::Folders))
 }
 
 /// The files and folders of a tree that seem to hold data, and are not among those `found`.

@@ -1,5 +1,6 @@
 //! URLs held as paths: telling one, going up in one, and showing one without its secrets.
 
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 
 /// Whether `path` starts like `s3://`. One letter would be a drive.
@@ -21,8 +22,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// `path` as it may be shown: a URL loses its password and its query.
-#[doc(hidden)]
-pub fn redacted(path: &Path) -> PathBuf {
+pub(crate) fn redacted(path: &Path) -> PathBuf {
     match Parts::of(&path.to_string_lossy()) {
         Some(Parts { scheme, place, .. }) => format!("{scheme}://{place}").into(),
         None => path.to_owned(),
@@ -43,17 +43,22 @@ impl<'a> Parts<'a> {
         let (scheme, rest) = url.split_once("://").filter(|_| is_url(Path::new(url)))?;
         let scheme = scheme.to_ascii_lowercase();
         let is_web = scheme.starts_with("http");
-        let host = rest.split(['/', '?']).next().unwrap_or_default();
         let has_password = |host: &str| {
             let port = host.rsplit_once(':').filter(|_| !host.ends_with(']'));
             port.is_some_and(|(_, port)| !is_web || port.parse::<u16>().is_err())
         };
-        let login_len = match host.rfind('@') {
-            // Azure's `container@account` is no login.
-            Some(at) => (is_web || host.contains(':')).then_some(at),
-            // Secret keys hold slashes, which people do not escape.
-            None => rest.find('@').filter(|_| has_password(host)),
+        let login_from = |start: usize| {
+            let host = rest[start..].split(['/', '?']).next().unwrap_or_default();
+            let len = match host.rfind('@') {
+                // Azure's `container@account` is no login.
+                Some(at) => (is_web || host.contains(':')).then_some(at),
+                // Secret keys hold slashes, which people do not escape.
+                None => has_password(host).then(|| rest[start..].find('@')).flatten(),
+            };
+            len.map(|len| start + len)
         };
+        // Nor do they escape an `@`.
+        let login_len = successors(login_from(0), |at| login_from(at + 1)).last();
         let (login, rest) =
             login_len.map_or((None, rest), |at| (Some(&rest[..at]), &rest[at + 1..]));
         // The name of an object may hold `#` and `?`.
@@ -74,6 +79,7 @@ mod tests {
             ("https://me:secret@host:81/a.npy?sig=secret#top", "https://host:81/a.npy"),
             ("https://secret@host/a.npy?secret", "https://host/a.npy"),
             ("https://me:se/cret@host/a.npy", "https://host/a.npy"),
+            ("https://me:s/e@cret@host/a.npy", "https://host/a.npy"),
             ("s3://KEY:12/secret@bucket/a.npy", "s3://bucket/a.npy"),
             ("az://box/a.npy?sv=1&sig=secret", "az://box/a.npy"),
         ] {

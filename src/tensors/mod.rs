@@ -120,11 +120,13 @@ impl Tensors {
     }
 
     /// Names the [classes](Field::classes) of an array of integers: `i` stands for `classes[i]`.
+    /// The values are not checked against them. An array that is absent or not of integers is an
+    /// error where these tensors are next used.
     #[must_use]
     pub fn with_classes(
         mut self,
         name: &str,
-        classes: impl IntoIterator<Item = impl Into<String>>,
+        classes: impl IntoIterator<Item = impl ToString>,
     ) -> Self {
         let named = self.entry(name).and_then(|Entry { field, .. }| {
             let is_integer = !field.dtype.is_float() && !field.is_text() && !field.is_bytes();
@@ -132,7 +134,7 @@ impl Tensors {
             // What is only given on request is text.
             let at = self.positions[field.name()];
             self.fields[at] =
-                field.with_classes(Vec::from_iter(classes.into_iter().map(Into::into)));
+                field.with_classes(Vec::from_iter(classes.into_iter().map(|it| it.to_string())));
             Ok(())
         });
         Self { fault: named.err(), ..self }

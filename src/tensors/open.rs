@@ -84,7 +84,14 @@ fn read_header(store: &Store, path: &Path, options: &ReadOptions) -> Result<Head
 }
 
 fn read_layout(store: &Store, path: &Path) -> Result<DenseLayout> {
-    let bytes = store.open(path)?.read_up_to(0, MAX_HEADER as usize)?;
+    let storage = store.open(path)?;
+    let len = storage.len()?;
+    ensure!(
+        len <= MAX_HEADER,
+        Unsupported,
+        "a layout of {len} bytes is past the limit of {MAX_HEADER}"
+    );
+    let bytes = storage.read_up_to(0, len as usize)?;
     let text = str::from_utf8(&bytes)
         .map_err(|_| error!(Corrupt, "expected a layout string; save it as UTF-8"))?;
     text.parse().map_err(|error: Error| Error::new(ErrorKind::Corrupt, error.problem()))

@@ -8,5 +8,6 @@ mod craft;
 mod damage;
 mod extremes;
 mod many_arrays;
+#[path = "../common/memory.rs"]
 mod memory;
 mod seeds;

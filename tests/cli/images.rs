@@ -14,7 +14,7 @@ fn grey(level: u8) -> Vec<u8> {
     file
 }
 
-fn with_photos() -> Scratch {
+pub fn with_photos() -> Scratch {
     let scratch = Scratch::new();
     for (name, level) in [("cat/a", 10), ("cat/b", 20), ("dog/c", 30)] {
         scratch.write(&format!("photos/{name}.png"), grey(level));

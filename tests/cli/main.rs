@@ -4,6 +4,7 @@ mod convert;
 mod images;
 mod inspect;
 mod manners;
+mod manual;
 mod preview;
 mod run;
 mod tables;

@@ -106,3 +106,18 @@ fn a_closed_pipe_ends_a_command_quietly_with_its_own_status() {
     let status = scratch.command("verify absent").stderr(closed()).status().unwrap();
     assert_eq!(status.code(), Some(1));
 }
+
+#[test]
+fn arrays_that_disagree_name_the_flag_that_would_join_them() {
+    let scratch = Scratch::new();
+    let zeros = |shape| Tensors::new().with("x", Array2::<u8>::zeros(shape));
+    scratch.save("classes/cat.npy", zeros((3, 4)));
+    scratch.save("classes/dog.npy", zeros((5, 4)));
+    scratch.save("last.npz", zeros((4, 50)).with("y", Array2::<u8>::zeros((1, 50))));
+    for (path, flag) in
+        [("classes", "--classes-from-names"), ("last.npz", "--samples-on-last-axis")]
+    {
+        scratch.fails(&format!("preview {path}"), 2, &[flag]);
+        scratch.run(&format!("preview {path} {flag}"), 0);
+    }
+}

@@ -111,10 +111,10 @@ fn saving_tells_that_cntk_reads_no_mix_of_f32_and_f64() {
     let mixed = Tensors::new().with("x", array![1_f32]).with("y", array![2_f64]);
     let samples = Dataset::from_tensors(mixed.clone()).unwrap();
     let (plain, cast) = (SaveOptions::new(), SaveOptions::new().cast("y", DType::F32));
-    for losses in [mixed.losses("a.cbf", &plain), samples.losses("a.cbf", &plain)] {
+    for losses in [mixed.lost_in_saving("a.cbf", &plain), samples.lost_in_saving("a.cbf", &plain)] {
         assert!(matches!(&losses.unwrap()[..], [only] if only.contains("CNTK cannot read")));
     }
-    assert_eq!(samples.losses("a.cbf", &cast).unwrap(), [""; 0]);
+    assert_eq!(samples.lost_in_saving("a.cbf", &cast).unwrap(), [""; 0]);
 }
 
 #[test]

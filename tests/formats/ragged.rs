@@ -98,9 +98,11 @@ fn formats_of_bare_numbers_refuse_text_and_gaps_and_tell_of_lost_classes() {
         let save = |tensors| saved(&tensors, name, SaveOptions::new());
         fails(save(Tensors::new().with_texts("t", ["a"])), &["only numbers", ".safetensors"]);
         fails(save(Tensors::new().with_optional("x", [Some(1_f32), None])), &["sample 1", "fill"]);
-        assert!(labels.losses(name, &SaveOptions::new()).unwrap()[0].contains("class names"));
+        assert!(
+            labels.lost_in_saving(name, &SaveOptions::new()).unwrap()[0].contains("class names")
+        );
     }
-    assert_eq!(labels.losses("a.npz", &SaveOptions::new()).unwrap(), [""; 0]);
+    assert_eq!(labels.lost_in_saving("a.npz", &SaveOptions::new()).unwrap(), [""; 0]);
 }
 
 #[test]

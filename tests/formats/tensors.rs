@@ -22,6 +22,17 @@ fn a_path_bytes_and_a_reader_give_the_same() {
 }
 
 #[test]
+fn options_that_would_have_no_effect_are_refused() {
+    let (folder, options) = (Folder::new(), ndbatch::Dataset::options);
+    let path = folder.path("a.npz");
+    Tensors::new().with("x", array![1_u8]).save(&path).unwrap();
+    for chosen in [options().split("test"), options().fields(["x"]), options().target("x")] {
+        fails(chosen.open_tensors(&path), &["gives every array"]);
+    }
+    fails(options().sequences("x", "ends").open_tensors(&path), &["a.npz", "\"ends\""]);
+}
+
+#[test]
 fn any_strides_are_saved_in_logical_order() {
     let base = Array::from_shape_fn((4, 6), |(row, at)| (10 * row + at) as f32);
     let owned = [base.clone().reversed_axes(), base.clone().slice_move(s![1..3, ..])];

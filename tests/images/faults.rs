@@ -73,22 +73,6 @@ fn a_file_that_is_no_image_says_what_it_is() {
 }
 
 #[test]
-fn a_header_past_the_limit_of_pixels_is_refused() {
-    let mut jpeg = JPEG.to_vec();
-    let frame = jpeg.windows(2).position(|it| it == [0xff, 0xc0]).unwrap();
-    jpeg[frame + 5..frame + 9].fill(0xf0);
-    let mut bmp = OTHERS[2].to_vec();
-    bmp[18..26].copy_from_slice(&[60_000_u32.to_le_bytes(); 2].concat());
-    let mut png = Vec::new();
-    drop(png::Encoder::new(&mut png, 20_000, 10_001).write_header());
-    let mut webp = OTHERS[1].to_vec();
-    webp[26..30].copy_from_slice(&[16_000_u16.to_le_bytes(); 2].concat());
-    for file in [jpeg, bmp, png, webp] {
-        fails(decode(&file, Image::rgb().resize_exact(4, 4)), &["limit of 200000000 pixels"]);
-    }
-}
-
-#[test]
 fn a_damaged_image_is_named_and_can_be_skipped() {
     let root = TempDir::new().unwrap();
     let name = |n: usize| format!("{}/{n}.jpg", ["cat", "dog"][n / 5]);

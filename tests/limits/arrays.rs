@@ -24,6 +24,10 @@ limits! {
         let table = tensor_file(&[("__ndbatch__", 1, 0, &[HEADER as u64 + 1])], &[]);
         read(sparse("a", table, HEADER + 1, []))
     };
+    layout_file: Unsupported, "limit of 100000000", SLIGHT => {
+        sparse("a.layout", "u8", HEADER, []);
+        read(file("a", [0]))
+    };
     npy_header: Unsupported, "limit of 1048576", SLIGHT
         => read(file("a", npy_with(2, &" ".repeat(MIB + 1), &[])));
     npy_nesting: Unsupported, "limit of 32", SLIGHT

@@ -193,6 +193,12 @@ dataset_info:
     assert_eq!(dataset.array::<i64, Ix1>("mood").unwrap().to_vec(), [1, 0, 0]);
     assert_eq!(fails(dataset.array::<i64, Ix1>("id"), &["sample 1"]).kind(), ErrorKind::Missing);
     assert_eq!(dataset.drop_missing().unwrap().array::<i64, Ix1>("id").unwrap().to_vec(), [0, 1]);
+
+    let other = folder(&[], &[("README.md", &card.replace("sad, glad", "glad, sad"))]);
+    dataset.save(other.path().join("train.parquet")).unwrap();
+    let saved = Dataset::open(&other).unwrap();
+    assert_eq!(saved.fields()[1].classes().unwrap(), ["sad", "glad"]);
+    assert!(saved.info().notes().concat().contains("the card names others: glad, sad"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod common;
 mod craft;
 mod layouts;
 mod limits;
-#[path = "../bad_files/memory.rs"]
+#[path = "../common/memory.rs"]
 mod memory;
 mod reference;
 mod saving;

@@ -161,3 +161,18 @@ fn the_features_of_older_versions_are_understood() {
         },
     );
 }
+
+#[test]
+fn shards_that_count_time_in_different_units_are_refused() {
+    let folder = tempdir().unwrap();
+    let times: [ArrayRef; 2] = [
+        Arc::new(TimestampMillisecondArray::from(vec![1])),
+        Arc::new(arrow_array::TimestampMicrosecondArray::from(vec![1000])),
+    ];
+    for (shard, when) in times.into_iter().enumerate() {
+        let rows = table([("id", Arc::new(Int64Array::from(vec![0])) as ArrayRef), ("when", when)]);
+        craft::parquet(&folder.path().join(format!("part-{shard}.parquet")), &rows, small_pages());
+    }
+    fails(Dataset::open(&folder), &["part-1.parquet", "\"when\" counts time in"]);
+    assert_eq!(Dataset::options().fields(["id"]).open(&folder).unwrap().len(), 2);
+}

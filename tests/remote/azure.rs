@@ -58,7 +58,7 @@ fn a_container_is_read_with_a_key_a_signature_or_neither() {
         set("AZURE_STORAGE_CONNECTION_STRING", format!("{blobs};AccountKey=SECRETAA"));
         assert_same(&streamed(), "az://box/set", &local);
         all(|request| request.header("authorization").starts_with("SharedKey me:"));
-        assert_same(&streamed().anonymous(true), "abfss://box@me.dfs.core.windows.net/set", &local);
+        assert_same(&streamed().anonymous(), "abfss://box@me.dfs.core.windows.net/set", &local);
         all(|request| request.header("authorization").is_empty());
         assert_same(&streamed(), "az://box/set?sv=1&sig=SECRET%2B", &local);
         all(|request| request.query("sig").as_deref() == Some("SECRET+"));

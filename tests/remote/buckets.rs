@@ -126,7 +126,7 @@ fn cloud_storage_reads_and_saves() {
             _ => Message::reply(401, ""),
         });
         assert_same(&streamed(), &url, &site.local("set"));
-        fails(Dataset::options().anonymous(true).open(&url), &["denied"]);
+        fails(Dataset::options().anonymous().open(&url), &["denied"]);
     });
 }
 

@@ -26,8 +26,8 @@ fn variables_and_anonymity() {
         numbered(5, 4).save(site.at("a.npz")).unwrap();
         let url = private(&site);
         site.server.requests();
-        assert_eq!(Dataset::options().anonymous(true).open(site.at("a.npz")).unwrap().len(), 5);
-        fails(Dataset::options().anonymous(true).open(&url), &["denied"]);
+        assert_eq!(Dataset::options().anonymous().open(site.at("a.npz")).unwrap().len(), 5);
+        fails(Dataset::options().anonymous().open(&url), &["denied"]);
         assert!(site.server.requests().iter().all(|it| it.header("authorization").is_empty()));
 
         set("AWS_EC2_METADATA_DISABLED", "true");

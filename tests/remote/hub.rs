@@ -22,7 +22,7 @@ static SIGNATURE: AtomicUsize = AtomicUsize::new(0);
 /// Files of this size are kept outside Git.
 const LARGE: usize = 100_000;
 
-fn commit(number: usize) -> String {
+pub fn commit(number: usize) -> String {
     format!("{number:040x}")
 }
 
@@ -57,7 +57,7 @@ impl Hub {
     }
 }
 
-fn answer(folder: &Path, elsewhere: &str, request: &Message) -> Message {
+pub fn answer(folder: &Path, elsewhere: &str, request: &Message) -> Message {
     let refuse = |status, code| Message::reply(status, "{}").with("x-error-code", code);
     let path = request.path();
     let Some((_, rest)) = path.split_once("/datasets/me/set/") else {
@@ -187,7 +187,7 @@ fn the_token_goes_to_the_hub_alone() {
             .unwrap();
         assert_same(&streamed(), URL, &hub.local(0, ""));
         assert!(hub.store.server.requests().iter().all(|it| it.header("authorization").is_empty()));
-        fails(Dataset::options().anonymous(true).open(URL), &["gated"]);
+        fails(Dataset::options().anonymous().open(URL), &["gated"]);
         set("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1");
         fails(Dataset::open(URL), &["gated"]);
         set("HF_HUB_DISABLE_IMPLICIT_TOKEN", "");

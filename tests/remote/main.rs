@@ -11,9 +11,12 @@ mod cache;
 mod child;
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../formats/craft.rs"]
+mod craft;
 mod credentials;
 mod faults;
 mod hub;
+mod manual;
 mod reading;
 mod saving;
 mod server;

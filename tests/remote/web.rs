@@ -151,7 +151,7 @@ fn what_cannot_work_says_why() {
         fails(Dataset::open(circle.url() + "/a.npy"), &["NDBATCH_TIMEOUT", "soon"]);
         set("AWS_ENDPOINT_URL", &circle.address);
         fails(
-            Dataset::options().anonymous(true).open("s3://bucket/a.npy"),
+            Dataset::options().anonymous().open("s3://bucket/a.npy"),
             &["must look like https://host:port"],
         );
     });

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::common::{fails, seeded};
-use crate::{Folder, csv, csv_with, open_with};
+use crate::{Folder, csv, csv_with};
 
 #[test]
 fn a_row_of_another_width_is_refused() {
@@ -56,19 +56,6 @@ fn a_file_with_no_table_says_so() {
     assert_eq!(csv("a,b\n").unwrap().columns, ["a: f64[] = ", "b: f64[] = "]);
     fails(csv_with("a,b\n", CsvOptions::new().delimiter(b'"')), &["delimiter"]);
     fails(csv_with("a,b\n", CsvOptions::new().decimal(b';')), &["decimal mark"]);
-}
-
-#[test]
-fn a_line_or_a_width_past_its_limit_is_refused() {
-    let long = [&b"a,b\n1,2\n3,"[..], &vec![b'x'; 64 << 20], b"\n"].concat();
-    let error = fails(csv(long), &["line 3", "limit of 67108864 bytes"]);
-    assert_eq!(error.kind(), ErrorKind::Unsupported);
-    let wide = csv_with(",".repeat(1_000_000) + "a\n", CsvOptions::new().delimiter(b','));
-    fails(wide, &["line 1", "columns", "limit of 1000000"]);
-    let deep = format!("{{\"a\":{}", "[".repeat(100_000));
-    fails(open_with("a.jsonl", deep, None), &["line 1", "nesting", "limit of 63"]);
-    let keyed = String::from_iter((0..4000).map(|id| format!("{{\"id{id}\":1}}\n")));
-    fails(open_with("a.jsonl", keyed, None), &["4000 different keys", "limit of 1000"]);
 }
 
 #[test]

@@ -177,7 +177,10 @@ fn what_is_ambiguous_names_the_option_that_settles_it() {
         ),
     ] {
         let error = fails(csv(text), &words);
-        assert!(error.kind() == ErrorKind::Ambiguous && error.remedy().is_some(), "{error}");
+        assert!(
+            error.kind() == ErrorKind::Ambiguous && error.to_string().contains("CsvOptions"),
+            "{error}"
+        );
         assert_eq!(csv_with(text, options).unwrap().columns[0], first);
     }
 }

@@ -25,6 +25,14 @@ fn written(table: &Dataset, name: &str, csv: CsvOptions) -> String {
 }
 
 #[test]
+fn an_option_for_reading_is_refused() {
+    let (folder, table) = (Folder::new(), dataset(Tensors::new().with("x", array![1_u8])));
+    let options = SaveOptions::new().csv(CsvOptions::new().encoding("utf-16"));
+    fails(table.save_with(folder.path("a.csv"), options), &["for reading"]);
+    assert!(!folder.path("a.csv").exists());
+}
+
+#[test]
 fn files_are_plain_and_keep_gaps_and_class_names() {
     let table = dataset(
         (Tensors::new().with_optional("n", [Some(1_u8), None]))
@@ -49,7 +57,7 @@ fn files_are_plain_and_keep_gaps_and_class_names() {
             r#"{"n":null,"x":[1.125,Infinity],"t":"b, \"c\"","h":0.5,"kind":"cat"}"#
         ]
     );
-    let losses = table.losses("a.csv", &SaveOptions::new()).unwrap().join("\n");
+    let losses = table.lost_in_saving("a.csv", &SaveOptions::new()).unwrap().join("\n");
     assert_says(&losses, &["\"x\" loses its shape [2]", "\"kind\" is saved as the names"]);
 }
 
@@ -89,7 +97,7 @@ fn a_spreadsheet_gets_no_formula_on_request() {
     let table =
         dataset(Tensors::new().with_texts("=t", texts).with("n", Array1::from_elem(7, -1_i8)));
     assert_eq!(
-        written(&table, "a.csv", CsvOptions::new().spreadsheet_safe(true)),
+        written(&table, "a.csv", CsvOptions::new().spreadsheet_safe()),
         "\u{feff}'=t,n\n'=1+1,-1\n'+x,-1\n'-2,-1\n'@a,-1\n\"'\t=b\",-1\n\"' =c\",-1\nfine,-1\n"
     );
     assert!(written(&table, "a.csv", CsvOptions::new()).starts_with("=t,n\n=1+1,-1\n"));

@@ -1,5 +1,6 @@
 //! burn's `DataLoader` over a dataset.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -18,13 +19,20 @@ pub struct Loader<O> {
     /// An error if burn sliced past the end, which its trait has no way to return.
     dataset: Result<Dataset>,
     size: usize,
-    /// `None` keeps the dataset's own order.
-    seed: Option<u64>,
+    order: Order,
     /// burn calls `iter` once for each epoch, and does not say which.
     epoch: AtomicU64,
     device: Device,
     settings: Arc<dyn Fn(Batches) -> Batches + Send + Sync>,
     convert: Arc<Convert<O>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Order {
+    /// Left to each epoch's `Batches`, which refuses to be a rank's with no seed.
+    Fresh,
+    Seeded(u64),
+    Sequential,
 }
 
 impl<O> Loader<O> {
@@ -38,7 +46,7 @@ impl<O> Loader<O> {
         Self {
             dataset: Ok(dataset),
             size,
-            seed: Some(ndbatch::rand::random()),
+            order: Order::Fresh,
             epoch: AtomicU64::new(0),
             device: device.clone(),
             settings: Arc::new(|batches| batches),
@@ -50,18 +58,18 @@ impl<O> Loader<O> {
     /// number of epochs that are done.
     #[must_use]
     pub fn shuffle(self, seed: u64, first: u64) -> Self {
-        Self { seed: Some(seed), epoch: first.into(), ..self }
+        Self { order: Order::Seeded(seed), epoch: first.into(), ..self }
     }
 
     /// Keeps the dataset's own order, as for validation.
     #[must_use]
     pub fn sequential(self) -> Self {
-        Self { seed: None, ..self }
+        Self { order: Order::Sequential, ..self }
     }
 
     /// Gives each epoch's [`Batches`] more settings, such as `drop_last` or a `transform`.
     #[must_use]
-    pub fn with(self, settings: impl Fn(Batches) -> Batches + Send + Sync + 'static) -> Self {
+    pub fn configure(self, settings: impl Fn(Batches) -> Batches + Send + Sync + 'static) -> Self {
         let earlier = self.settings;
         Self { settings: Arc::new(move |batches| settings(earlier(batches))), ..self }
     }
@@ -78,13 +86,27 @@ impl<O> Loader<O> {
     }
 }
 
+impl<O> Clone for Loader<O> {
+    fn clone(&self) -> Self {
+        self.copy(self.dataset.clone(), &self.device)
+    }
+}
+
+impl<O> fmt::Debug for Loader<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Loader").field("size", &self.size).field("order", &self.order))
+            .finish_non_exhaustive()
+    }
+}
+
 impl<O: 'static> DataLoader<O> for Loader<O> {
     fn iter(&self) -> Box<dyn DataLoaderIterator<O> + '_> {
-        let ordered = |dataset: &Dataset| match self.seed {
-            Some(seed) => {
+        let ordered = |dataset: &Dataset| match self.order {
+            Order::Fresh => dataset.batches(self.size),
+            Order::Seeded(seed) => {
                 dataset.batches(self.size).shuffle(seed, self.epoch.fetch_add(1, Relaxed))
             }
-            None => dataset.batches(self.size).sequential(),
+            Order::Sequential => dataset.batches(self.size).sequential(),
         };
         let batches: Box<dyn Iterator<Item = _>> = match &self.dataset {
             Ok(dataset) => Box::new((self.settings)(ordered(dataset))),

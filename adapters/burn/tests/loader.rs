@@ -42,11 +42,18 @@ fn devices_share_the_samples_and_reshuffle_them() {
 
 #[test]
 fn settings_apply_and_the_epoch_still_completes() {
-    let loader = labels(numbered()).with(Batches::drop_last);
+    let loader = labels(numbered()).configure(Batches::drop_last);
     let mut batches = loader.iter();
     assert!(batches.next().is_some() && batches.progress().items_processed == 8);
     assert_eq!(batches.by_ref().count(), 5);
     assert!(batches.progress().is_completed());
+}
+
+#[test]
+fn a_rank_needs_a_seed() {
+    let ranked = labels(numbered()).configure(|batches| batches.shard(1, 2));
+    assert!(ranked.iter().next().unwrap().unwrap_err().to_string().contains("no seed"));
+    assert_eq!(epoch(&ranked.shuffle(7, 0)).len(), 25);
 }
 
 #[test]

@@ -85,8 +85,8 @@ impl SaveOptions {
         self
     }
 
-    /// CSV and TSV: the delimiter, the header, what stands for a gap, and whether text is made safe
-    /// for spreadsheets.
+    /// CSV and TSV: the delimiter, the decimal mark, the header, and whether text is made safe for
+    /// spreadsheets.
     pub fn csv(mut self, options: CsvOptions) -> Self {
         self.own.csv = Some(options);
         self

@@ -38,7 +38,11 @@ impl Dataset {
 
     /// A sentence for each thing that saving so would not keep, such as class names in an npy
     /// file, or that the format's own programs could not read. It touches no file.
-    pub fn losses(&self, path: impl AsRef<Path>, options: &SaveOptions) -> Result<Vec<String>> {
+    pub fn lost_in_saving(
+        &self,
+        path: impl AsRef<Path>,
+        options: &SaveOptions,
+    ) -> Result<Vec<String>> {
         let target = Target::new(path.as_ref(), options.clone(), &self.provenance.metadata)?;
         Ok(target.format().losses(self.with_casts(options)?.fields(), &self.provenance.metadata))
     }
@@ -101,8 +105,12 @@ impl Tensors {
         self.write(path.as_ref(), options).at(&*redacted(path.as_ref()))
     }
 
-    /// As [`Dataset::losses`].
-    pub fn losses(&self, path: impl AsRef<Path>, options: &SaveOptions) -> Result<Vec<String>> {
+    /// As [`Dataset::lost_in_saving`].
+    pub fn lost_in_saving(
+        &self,
+        path: impl AsRef<Path>,
+        options: &SaveOptions,
+    ) -> Result<Vec<String>> {
         let target = Target::new(path.as_ref(), options.clone(), self.metadata())?;
         let samples = |array: Field| array.of_samples().map_or(array, |(_, field)| field);
         let fields = Vec::from_iter(self.cast_fields(options)?.into_iter().map(samples));

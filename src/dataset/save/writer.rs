@@ -110,7 +110,8 @@ impl Writer {
         self.len() == 0
     }
 
-    /// Completes the files, syncs them, and gives them their names.
+    /// Completes the files, syncs them, and gives them their names. With no push before it, the
+    /// fields are unknown, which is an error.
     pub fn finish(self) -> Result<()> {
         self.check().at(&*self.path)?;
         if self.fields.is_empty() {

@@ -1,12 +1,14 @@
 //! Summaries of a field, each in one pass and bounded memory.
 
+#[cfg(feature = "cli")]
+mod all;
 mod summary;
 mod tally;
 
 use std::collections::BTreeMap;
 
 use super::Dataset;
-use crate::element::{Samples, Values, convert, zeros};
+use crate::element::{Samples, Values, zeros};
 use crate::error::{Result, ensure};
 use crate::field::DType;
 use crate::view::channels;
@@ -34,25 +36,6 @@ impl Dataset {
             Ok(())
         })?;
         Ok(whole.finish())
-    }
-
-    /// The [`statistics`](Self::statistics) of each of the [`fields`](Self::fields), in one pass.
-    /// Those of texts and bytes are of their lengths.
-    pub fn all_statistics(&self) -> Result<Vec<Statistics>> {
-        let mut all = vec![Tally::default(); self.fields().len()];
-        self.plan.scan(0..self.len(), |fields, _| {
-            for ((tally, field), mut samples) in all.iter_mut().zip(self.fields()).zip(fields) {
-                if field.is_text() || field.is_bytes() {
-                    add_lengths(tally, &samples);
-                } else {
-                    samples.values = convert(&samples.values, DType::F64)
-                        .unwrap_or_else(|_| unreachable!("every type rounds to f64"));
-                    add_values(tally, samples, field.width());
-                }
-            }
-            Ok(())
-        })?;
-        Ok(all.into_iter().map(Tally::finish).collect())
     }
 
     /// A summary for each index along `axis`, which counts within one sample. A field of
@@ -126,12 +109,6 @@ fn add_values(tally: &mut Tally, mut samples: Samples, width: usize) {
         tally.merge(Tally::of(sums.values().copied()));
         tally.merge(Tally::of_zeros((width - sums.len()) as u64));
     }
-}
-
-fn add_lengths(tally: &mut Tally, samples: &Samples) {
-    let lengths = samples.lengths.iter().flatten().enumerate();
-    let present = lengths.filter(|&(at, _)| !samples.is_absent(at)).map(|(_, &len)| len as f64);
-    tally.merge(Tally::of(present).with_missing(0, count_absent(samples)));
 }
 
 /// Makes the missing values, which are `f64`, into NaNs, and counts them.

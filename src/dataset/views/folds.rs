@@ -9,7 +9,7 @@ impl Dataset {
     /// `k` pairs of `(train, validation)`, all in the present order. Each sample is in one
     /// validation set, and their sizes differ by one at most. `seed` and the length alone decide.
     ///
-    /// The lists take 16 bytes a sample beside the budget, and 8 more for each `train` in use.
+    /// A `k` below 2 or above the length is an error. The lists take 16 bytes a sample beside the budget, and 8 more for each `train` in use.
     pub fn folds(&self, k: usize, seed: u64) -> Result<Vec<(Self, Self)>> {
         self.check_folds(k)?;
         self.deal(&shuffled(self.len(), Purpose::Folds, seed)?, k)

@@ -41,7 +41,7 @@ impl Dataset {
         self.view(self.plan.drop_missing())
     }
 
-    /// As [`concat`](Self::concat), of any number of datasets, in time linear in that number.
+    /// As [`concat`](Self::concat), of one or more datasets, in time linear in that number.
     pub fn concat_all(parts: impl IntoIterator<Item = impl Borrow<Self>>) -> Result<Self> {
         let parts = Vec::from_iter(parts);
         ensure!(!parts.is_empty(), Invalid, "found no datasets to join, expected at least one");

@@ -14,6 +14,7 @@ pub(super) fn settled_by(option: Remedy, error: Error) -> Error {
 ///
 /// Saving goes by [`delimiter`](Self::delimiter), [`decimal`](Self::decimal),
 /// [`header`](Self::header) and [`spreadsheet_safe`](Self::spreadsheet_safe), and writes UTF-8.
+/// There the other options are errors.
 ///
 /// ```no_run
 /// use ndbatch::{CsvOptions, Dataset};
@@ -92,8 +93,19 @@ impl CsvOptions {
 
     /// Saves for a spreadsheet: a text that it would run as a formula gets a `'` in front, and a
     /// byte order mark declares the encoding. That `'` is part of the text when it is read again.
-    pub fn spreadsheet_safe(self, safe: bool) -> Self {
-        Self { spreadsheet_safe: safe, ..self }
+    pub fn spreadsheet_safe(self) -> Self {
+        Self { spreadsheet_safe: true, ..self }
+    }
+
+    pub(super) fn check_for_saving(&self) -> Result<()> {
+        let Self { delimiter, decimal, header, spreadsheet_safe, .. } = *self;
+        ensure!(
+            *self == Self { delimiter, decimal, header, spreadsheet_safe, ..Self::new() },
+            Invalid,
+            "found a CSV option that is for reading; saving takes `delimiter`, `decimal`, `header` \
+             and `spreadsheet_safe`"
+        );
+        self.check()
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -30,7 +30,7 @@ impl CsvWriter {
         usual: u8,
         options: &CsvOptions,
     ) -> Result<Self> {
-        options.check()?;
+        options.check_for_saving()?;
         let mut columns = Vec::new();
         for field in fields {
             let (name, width) = (&field.name, field.width());

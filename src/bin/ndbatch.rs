@@ -1,0 +1,5 @@
+//! The `ndbatch` command.
+
+fn main() -> std::process::ExitCode {
+    ndbatch::command()
+}

@@ -1,0 +1,81 @@
+//! Tells which fields hold image files, and decodes them if the command was built to.
+
+use crate::{Dataset, Field};
+
+use crate::cli::failure::Result;
+
+/// How many samples are looked at to tell what a field's bytes are.
+const EXAMPLES: usize = 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Resize {
+    /// The middle square, with sides of this length.
+    Square(usize),
+    /// All of the image, at this height and width.
+    Exact(usize, usize),
+}
+
+#[derive(Clone, Copy)]
+pub enum Channels {
+    Rgb,
+    Gray,
+    Mask,
+}
+
+impl Resize {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let sides = text.split([',', 'x', 'X', '×']).map(|side| side.trim().parse().ok());
+        match sides.collect::<Option<Vec<usize>>>().as_deref() {
+            Some(&[side @ (1..)]) => Ok(Self::Square(side)),
+            Some(&[height @ (1..), width @ (1..)]) => Ok(Self::Exact(height, width)),
+            _ => Err("expected a side such as 224, or a height and a width such as 96x128"),
+        }
+    }
+}
+
+/// The fields of bytes that are named for images, or that begin with one. Others may be sounds.
+pub fn fields_of(dataset: &Dataset) -> Vec<String> {
+    let holds_images = |field: &&Field| {
+        let named = ["image", "images", "img", "jpg", "jpeg", "png", "webp", "bmp"];
+        let mut words = field.name().split(|it: char| !it.is_alphabetic());
+        words.any(|word| named.iter().any(|name| name.eq_ignore_ascii_case(word)))
+            || begins_with_an_image(dataset, field.name()).unwrap_or(false)
+    };
+    let files = dataset.fields().iter().filter(|field| field.is_bytes());
+    files.filter(holds_images).map(|field| field.name().to_owned()).collect()
+}
+
+fn begins_with_an_image(dataset: &Dataset, name: &str) -> crate::Result<bool> {
+    let first = dataset.select([name])?.get(&Vec::from_iter(0..dataset.len().min(EXAMPLES)))?;
+    let is_image = |bytes: &&[u8]| {
+        bytes.starts_with(b"\xff\xd8\xff")
+            || bytes.starts_with(b"\x89PNG")
+            || bytes.get(8..12) == Some(b"WEBP")
+            || bytes.starts_with(b"BM") && bytes.get(6..10) == Some(&[0; 4])
+    };
+    Ok(first.bytes(name)?.iter().any(is_image))
+}
+
+#[cfg(feature = "image")]
+pub fn decode(dataset: &Dataset, name: &str, channels: Channels, size: Resize) -> Result<Dataset> {
+    use crate::Image;
+
+    let image = match channels {
+        Channels::Rgb => Image::rgb(),
+        Channels::Gray => Image::gray(),
+        Channels::Mask => Image::mask(),
+    };
+    let image = match size {
+        Resize::Square(side) => image.resize(side).center_crop(side, side),
+        Resize::Exact(height, width) => image.resize_exact(height, width),
+    };
+    Ok(dataset.decode(name, image)?)
+}
+
+#[cfg(not(feature = "image"))]
+pub fn decode(_: &Dataset, name: &str, _: Channels, _: Resize) -> Result<Dataset> {
+    Err(crate::cli::failure::Failure::usage(format!(
+        "decoding field {name:?} needs ndbatch's `image` feature; install the command with \
+         --features full"
+    )))
+}

@@ -1,6 +1,0 @@
-//! The allocator that measures each thread.
-
-#[path = "../common/memory.rs"]
-mod shared;
-
-pub use shared::within;
