@@ -114,6 +114,11 @@ impl Dataset {
         self.plan.fields()
     }
 
+    /// The field of this name, for its shape, its type or the names of its classes.
+    pub fn field(&self, name: &str) -> Result<&Field> {
+        Ok(&self.fields()[self.plan.position(name)?])
+    }
+
     /// One field of every sample, in any type and rank that [`Batch::take`](crate::Batch::take) allows. The array is
     /// not bound by the budget.
     pub fn array<T: Element, D: Dimension>(&self, name: &str) -> Result<Array<T, D>> {

@@ -238,9 +238,11 @@ fn needs_layout(head: &[u8]) -> Error {
         false => error!(
             NeedsLayout,
             "the file starts with {}, which is not IDX, safetensors, npy or any other known \
-             format; if it holds dense records, it needs a layout such as \"images:u8[28,28],labels:u8\"",
+             format; if it holds dense records, it needs a layout such as \
+             \"images:u8[28,28],labels:u8\", or \"tokens:u16\" for bare tokens",
             first_bytes(head)
         ),
     }
-    .hint("give one with `Dataset::options().dense(layout)`").mended_by(Remedy::Layout)
+    .hint("give one with `Dataset::options().dense(layout)`")
+    .mended_by(Remedy::Layout)
 }

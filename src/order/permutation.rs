@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use crate::element::reserve;
+use crate::element::{prefetch_row, reserve};
 use crate::error::Result;
 use crate::random::Key;
+
+/// The places that a shuffle draws and prefetches before it uses them, as a large table is in no cache.
+const DRAWN_AHEAD: usize = 64;
 
 /// An order of `0..len`. It keeps its table's memory from one shuffle to the next.
 #[derive(Default)]
@@ -39,10 +42,16 @@ impl Permutation {
         // Fisher-Yates from the inside out: each number takes a random place among those so far.
         let (table, mut rng) = (&mut self.table[..len], key.rng());
         table[..len.min(1)].fill(0);
-        for newest in 1..count {
-            let place = rng.below(newest as usize + 1);
-            table[newest as usize] = table[place];
-            table[place] = newest;
+        let mut places = [0; DRAWN_AHEAD];
+        for first in (1..count).step_by(DRAWN_AHEAD) {
+            for (place, newest) in places.iter_mut().zip(first..count) {
+                *place = rng.below(newest as usize + 1);
+                prefetch_row(&bytemuck::bytes_of(&table[*place])[..1]);
+            }
+            for (&place, newest) in places.iter().zip(first..count) {
+                table[newest as usize] = table[place];
+                table[place] = newest;
+            }
         }
         Ok(())
     }

@@ -40,11 +40,15 @@ fn what_systems_and_editors_leave_behind_is_no_sample_or_class() {
 
 #[test]
 fn what_is_left_out_is_noted() {
-    let root = folder("cover.png labels.csv cat/a.jpg cat/b.gif dog/a.jpg");
+    let root = folder(
+        "cover.png labels.csv README.md cat/a.jpg cat/b.gif cat/photo cat/Thumbs.db dog/a.jpg eel/c.heic",
+    );
     let dataset = Dataset::open(&root).unwrap();
     assert_eq!(contents(&dataset, "image"), "cat/a.jpg dog/a.jpg");
     let notes = notes(&dataset);
-    assert!(["1 image", "labels.csv", "b.gif"].iter().all(|it| notes.contains(it)), "{notes}");
+    let left_out = ["1 image", "labels.csv", "cat/b.gif", "cat/photo", "eel/c.heic"];
+    assert!(left_out.iter().all(|it| notes.contains(it)), "{notes}");
+    assert!(!notes.contains("README") && !notes.contains("Thumbs"), "{notes}");
 }
 
 #[test]

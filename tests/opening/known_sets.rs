@@ -186,7 +186,7 @@ fn token_files_need_a_layout() {
         .with("input.txt", "First Citizen")
         .with("prepare.py", "import os")
         .with("fetch.sh", "#!/bin/sh");
-    assert_eq!(fails(folder.open(), &["train.bin", "layout"]).kind(), ErrorKind::NeedsLayout);
+    assert_eq!(fails(folder.open(), &["train.bin", "tokens:u16"]).kind(), ErrorKind::NeedsLayout);
     let tokens = Dataset::options().dense("tokens:u16".parse().unwrap());
     holds(tokens.open(folder.path()), &["tokens"], &[1, 2, 3]);
     holds(tokens.split("validation").open(folder.path()), &["tokens"], &[9]);

@@ -62,6 +62,8 @@ fn bucket(request: &Message) -> Message {
 fn make_data() -> Result<()> {
     write("./iris.csv", "length,width,species\n5.1,3.5,setosa\n6.3,3.3,virginica\n");
     ["cat", "dog"].iter().for_each(|class| write(format!("imagenet/train/{class}/1.jpg"), JPEG));
+    write("imagenet/val/cat/1.jpg", JPEG);
+    write("train.bin", [1; 2 * 2049]);
     write("bucket/corpus.idx", craft::megatron(8, 2, &[2048; 3], &[0, 1, 2, 3]));
     write("bucket/corpus.bin", [1; 3 * 4096]);
     for shard in 0..=146 {
@@ -80,6 +82,7 @@ fn examples() -> Result<()> {
         let table = Dataset::options().target("species").open("iris.csv")?;
         let reviews = Dataset::options().split("test").open("hf://datasets/stanfordnlp/imdb")?;
         let rows = Dataset::open("s3://bucket/corpus.idx")?.pack("tokens", 2048)?;
+        let windows = Dataset::options().dense("tokens:u16".parse()?).open("train.bin")?.windows(1025, 1024)?;
     }
     shown! { "README.md":
         let photos = Dataset::open("imagenet")?.decode("image", ndbatch::Image::rgb().random_resized_crop(224, 224))?;
@@ -89,11 +92,13 @@ fn examples() -> Result<()> {
         let digits = Dataset::options().cache("cache", 10 << 30).open("hf://datasets/ylecun/mnist")?;
         let public = Dataset::options().anonymous().open("gs://bucket/shards/train-{000..146}.tar")?;
     }
-    let all = [table, reviews, rows, photos, train, digits, public];
+    let all = [table, reviews, rows, windows, photos, train, digits, public];
     let samples = |dataset: Dataset| dataset.batches(64).map(|it| it.unwrap().len()).sum::<usize>();
-    assert_eq!(all.map(samples), [2, 4, 3, 2, 7, 5, 147]);
+    assert_eq!(all.map(samples), [2, 4, 3, 2, 2, 7, 5, 147]);
 
     shown! { "docs/images.md":
+        let validation = Dataset::options().split("val").open("imagenet")?
+            .decode("image", Image::rgb().resize(256).center_crop(224, 224))?;
         let train = Dataset::open("imagenet")?
             .decode("image", Image::rgb().random_resized_crop(224, 224).random_flip())?
             .normalize_channels("image", 0, &[123.7, 116.3, 103.5], &[58.4, 57.1, 57.4])?;
@@ -102,6 +107,7 @@ fn examples() -> Result<()> {
             assert_eq!(images.dim(), (labels.len(), 3, 224, 224));
         }
     }
+    assert_eq!(samples(validation), 1);
     Ok(())
 }
 

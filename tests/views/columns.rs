@@ -104,6 +104,24 @@ fn gaps_and_nans_are_filled_or_dropped_before_or_after_stacking() {
 }
 
 #[test]
+fn a_gap_that_is_filled_with_0_after_standardising_has_the_mean() {
+    let stacked = table().stack("x", ["mass", "age"]).unwrap();
+    let measured = stacked.channel_statistics("x", 0).unwrap();
+    let filled = stacked.standardize("x", 0, &measured).unwrap().fill("x", 0.0).unwrap();
+    let filled: Array2<f32> = filled.array("x").unwrap();
+    assert!((measured[0].unstandardize(filled[[2, 0]]) - 5.5 / 3.0).abs() < 1e-6);
+    assert!((measured[1].unstandardize(filled[[1, 1]]) - 16.0 / 3.0).abs() < 1e-6);
+}
+
+#[test]
+fn a_field_is_found_by_its_name() {
+    let table = table().categorize("kind").unwrap();
+    assert_eq!(table.field("kind").unwrap().classes().unwrap(), ["Pear", "fig", "plum"]);
+    assert_eq!(table.field("mass").unwrap().dtype(), DType::F64);
+    assert_eq!(fails(table.field("sort"), &["\"sort\"", "\"kind\""]).kind(), ErrorKind::Field);
+}
+
+#[test]
 fn what_a_step_makes_of_a_gap_fails_no_later_one() {
     let ages = table().slice(..2).unwrap().normalize("age", 4.0, 3.0).unwrap();
     let filled = ages.cast("age", DType::U8).unwrap().fill("age", 9.0).unwrap();

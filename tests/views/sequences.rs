@@ -74,5 +74,7 @@ fn fields_unbatch_together_only_if_their_lengths_agree() {
         x.zip(&y.truncate("y", 1).unwrap()).unwrap().unbatch(),
         &["sample 0", "1 steps in \"y\"", "2 in \"x\""],
     );
+    let ids = Tensors::new().with_texts("id", vec!["a long name"; x.len()]);
+    fails(x.zip(&Dataset::from_tensors(ids).unwrap()).unwrap().unbatch(), &["text", "`select`"]);
     fails(x.with_index("row").unwrap().unbatch(), &["sequences alone", "`select`"]);
 }

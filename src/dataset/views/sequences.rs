@@ -28,7 +28,8 @@ impl Dataset {
     ///
     /// The fields are `name`, and the `i32`s `positions`, which count from 0 in each document, and
     /// `segments`, which number a row's documents from 1. Both are 0 in the padding. A document
-    /// stays whole unless it is longer than a row; it is then split, and no step is lost.
+    /// stays whole unless it is longer than a row; it is then split into pieces that count as
+    /// documents, and no step is lost.
     ///
     /// The rows depend on [`lengths`](Self::lengths) alone, so fields of equal lengths pack alike.
     /// Their list takes about 16 bytes a document and 24 a row beside the budget.
@@ -57,9 +58,11 @@ impl Dataset {
             let lengths = self.plan.lengths(at)?;
             if let Some(sample) = zip(&lengths, &expected).position(|(own, first)| own != first) {
                 let (name, found, expected) = (field.name(), lengths[sample], expected[sample]);
+                let has_text = field.is_text() || self.fields()[0].is_text();
+                let why = if has_text { " (the steps of a text are its bytes)" } else { "" };
                 let error = error!(
                     Mismatch,
-                    "sample {sample} has {found} steps in {name:?} but {expected} in {first:?}; expected the same"
+                    "sample {sample} has {found} steps in {name:?} but {expected} in {first:?}{why}; expected the same"
                 );
                 return Err(error.hint("choose the fields with `select`").at(self.plan.origin(at)));
             }

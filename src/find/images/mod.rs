@@ -187,9 +187,11 @@ fn left_out(root: &Tree, split: &Tree, used: usize) -> impl Iterator<Item = Stri
             split.path.display()
         )
     });
-    let folders = split.all().into_iter().chain([root]);
-    let notable = BTreeSet::from_iter(folders.flat_map(|folder| &folder.notable));
-    let notable = (!notable.is_empty())
-        .then(|| format!("left out {}", list(notable.iter().map(|path| path.display()))));
-    stray.into_iter().chain(notable)
+    let folders = split.all().into_iter().chain((root.path != split.path).then_some(root));
+    let paths = folders.flat_map(|folder| folder.others.iter().map(|it| folder.path.join(it)));
+    let mut paths = paths.map(|path| path.display().to_string()).peekable();
+    let others = paths.peek().is_some().then(|| {
+        format!("left out what is not named as a JPEG, PNG, WebP or BMP file: {}", list(paths))
+    });
+    stray.into_iter().chain(others)
 }

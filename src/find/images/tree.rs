@@ -15,8 +15,8 @@ const MAX_DEPTH: usize = 32;
 /// Images that torchvision takes, though they cannot be decoded here. They keep their places.
 const UNDECODED: &str = "pgm ppm tif tiff";
 
-/// What may be part of a dataset, and so is worth a word when it is left out.
-const NOTABLE: &str = "avif csv gif heic jsonl parquet tsv";
+/// The stems of files that are not worth a word when they are left out.
+const PAPERWORK: &str = "desktop licence license readme thumbs";
 
 /// Everything is in the order of its name's bytes, as in torchvision.
 #[derive(Default)]
@@ -26,7 +26,8 @@ pub(super) struct Tree {
     pub(super) folders: Vec<Tree>,
     /// Its own files with the name `metadata`.
     pub(super) tables: Vec<PathBuf>,
-    pub(super) notable: Vec<PathBuf>,
+    /// Its other files, and those of the folders that were dropped, by their paths from here.
+    pub(super) others: Vec<Box<Path>>,
     /// The images here and below.
     pub(super) count: usize,
 }
@@ -67,11 +68,11 @@ impl Tree {
                 Kind::Folder if skips(&name) || name == "lost+found" => {}
                 Kind::Folder => below.push(path.join(name)),
                 Kind::File if is_image(&name) || has(UNDECODED) => tree.images.push(name.into()),
-                Kind::File if has("csv jsonl parquet tsv") && is_metadata(&name) => {
+                Kind::File if has("csv jsonl parquet tsv") && has_stem(&name, "metadata") => {
                     tree.tables.push(path.join(name));
                 }
-                Kind::File if has(NOTABLE) => tree.notable.push(path.join(name)),
-                Kind::File => {}
+                Kind::File if has_stem(&name, PAPERWORK) => {}
+                Kind::File => tree.others.push(PathBuf::from(name).into()),
             }
         }
         let is_wide = at_once && below.len() > 4;
@@ -84,7 +85,10 @@ impl Tree {
     }
 
     pub(super) fn with(mut self, mut folders: Vec<Self>) -> Self {
-        folders.retain(|folder| folder.count > 0);
+        for dropped in folders.extract_if(.., |folder| folder.count == 0) {
+            let name = Path::new(dropped.path.file_name().unwrap_or_default());
+            self.others.extend(dropped.others.iter().map(|other| name.join(other).into()));
+        }
         self.count = self.images.len() + folders.iter().map(|it| it.count).sum::<usize>();
         Self { folders, ..self }
     }
@@ -99,6 +103,6 @@ impl Tree {
     }
 }
 
-fn is_metadata(name: &OsStr) -> bool {
-    FileName::of(name.as_ref()).stem.eq_ignore_ascii_case("metadata")
+fn has_stem(name: &OsStr, among: &str) -> bool {
+    is_among(among, &FileName::of(name.as_ref()).stem)
 }

@@ -126,21 +126,23 @@ impl<'a> Records<'a> {
             return Ok(false);
         }
         self.start = start;
-        self.spans.clear();
+        // Out of `self`, its length stays in a register.
+        let mut spans = std::mem::take(&mut self.spans);
+        spans.clear();
         let end = loop {
             let at = marks.next();
             let byte = bytes.get(at).copied().unwrap_or(b'\n');
             if byte == b'"' {
                 if self.grammar.opens(bytes, at) {
-                    marks.skip_to(self.close(at)?);
+                    marks.skip_to(self.close(at, spans.len() + 1)?);
                 }
                 continue;
             }
             if keeps_empty || start < at {
-                if self.spans.len() == MAX_COLUMNS {
+                if spans.len() == MAX_COLUMNS {
                     return Err(too_many_columns(self.line()));
                 }
-                self.spans.push(start..at);
+                spans.push(start..at);
             }
             start = at + 1;
             if byte == b'\n' || byte == b'\r' {
@@ -148,7 +150,7 @@ impl<'a> Records<'a> {
             }
         };
         let last = if bytes[end..].starts_with(b"\r\n") { marks.next() } else { end };
-        (self.marks, self.end) = (marks, bytes.len().min(last + 1));
+        (self.marks, self.end, self.spans) = (marks, bytes.len().min(last + 1), spans);
         Ok(true)
     }
 
@@ -178,18 +180,18 @@ impl<'a> Records<'a> {
         self.piece.text[self.start..self.end].trim_ascii()
     }
 
-    fn close(&self, open: usize) -> Result<usize> {
+    fn close(&self, open: usize, column: usize) -> Result<usize> {
         let bytes = self.marks.bytes;
         match after_quotes(bytes, open) {
             Some(after) if self.grammar.is_edge(bytes[after..].iter()) => Ok(after),
-            Some(_) => Err(self.bad_quotes(open, "goes on after its closing quote")),
-            None => Err(self.bad_quotes(open, "has no closing quote")),
+            Some(_) => Err(self.bad_quotes(open, column, "goes on after its closing quote")),
+            None => Err(self.bad_quotes(open, column, "has no closing quote")),
         }
     }
 
     #[cold]
-    fn bad_quotes(&self, open: usize, fault: &str) -> Error {
-        let (line, column) = (self.piece.line_at(open), self.spans.len() + 1);
+    fn bad_quotes(&self, open: usize, column: usize, fault: &str) -> Error {
+        let line = self.piece.line_at(open);
         let value = shown(self.piece.text[open..].lines().next().unwrap_or_default());
         let error = error!(
             Corrupt,
