@@ -207,11 +207,13 @@ mod tests {
     fn vector_kernels_give_the_bits_of_portable_ones_and_of_single_elements() {
         let mut bytes = vec![0; 8 * 1024];
         Xoshiro256PlusPlus::seed_from_u64(1).fill_bytes(&mut bytes);
-        let (means, deviations) = ([0.5, -3.0, 90.0], [0.25, 7.0, 61.0]);
+        let deviations = [0.25, 7.0, 61.0];
+        // Miri has time only for none, less than a vector, and vectors and lines with a tail.
+        let lens = (0..70).filter(|len| !cfg!(miri) || [0, 1, 3, 23].contains(len));
         let plain = DType::ALL.map(Stored::Plain);
         for stored in plain.into_iter().chain([3, 5, 6, 7].map(Stored::Uint)) {
             for (big_endian, run_len) in
-                [false, true].into_iter().flat_map(|big| (0..70).map(move |len| (big, len)))
+                [false, true].into_iter().flat_map(|big| lens.clone().map(move |len| (big, len)))
             {
                 let (from, width) = (Encoding::new(stored, big_endian), 3 * run_len);
                 let rows = [901, 0, 77, 3002].map(|at| &bytes[at..at + width * from.size()]);
@@ -225,21 +227,38 @@ mod tests {
                 let Values::F32(wide) = run(Isa::PORTABLE, from, &singles, None, DType::F32) else {
                     unreachable!()
                 };
-                let expected =
-                    Values::F32(Vec::from_iter(wide.iter().enumerate().map(|(at, x)| {
+                // Bytes with no mean have a kernel of their own.
+                let uncentred = (from.size() == 1).then_some([0.0; 3]);
+                for means in [[0.5, -3.0, 90.0]].into_iter().chain(uncentred) {
+                    let expected = wide.iter().enumerate().map(|(at, x)| {
                         let channel = at / run_len % 3;
                         (x - means[channel]) * (1.0 / deviations[channel])
-                    })));
-                let affine = Affine::new(&means, &deviations, run_len);
-                for isa in [Isa::best(), Isa::PORTABLE] {
-                    let found = run(isa, from, &rows, Some(&affine), DType::F32);
-                    assert_eq!(found.bytes(), expected.bytes(), "{from:?}, width {width}");
+                    });
+                    let expected = Values::F32(expected.collect());
+                    let affine = Affine::new(&means, &deviations, run_len);
+                    for isa in [Isa::best(), Isa::PORTABLE] {
+                        let found = run(isa, from, &rows, Some(&affine), DType::F32);
+                        assert_eq!(found.bytes(), expected.bytes(), "{from:?}, width {width}");
+                    }
                 }
             }
         }
     }
 
     #[test]
+    fn bits_come_back_from_any_two_types() {
+        let bits = Values::U8(vec![1, 0, 0, 1, 1]);
+        // Miri lacks the instruction that rounds to `f16`.
+        let types = DType::ALL.into_iter().filter(|&it| !cfg!(miri) || it != DType::F16);
+        for (first, second) in types.clone().flat_map(|it| types.clone().map(move |to| (it, to))) {
+            let through = [first, second, DType::U8].into_iter();
+            let back = through.fold(bits.clone(), |values, to| convert(&values, to).ok().unwrap());
+            assert_eq!(back.bytes(), bits.bytes(), "{first}, {second}");
+        }
+    }
+
+    #[test]
+    #[cfg_attr(miri, ignore = "too slow")]
     fn every_f16_widens_as_the_half_crate_has_it() {
         let halves = Values::U16((0..=u16::MAX).collect());
         let wide = (0..=u16::MAX).map(|bits| half::f16::from_bits(bits).to_f32());

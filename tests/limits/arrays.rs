@@ -51,6 +51,10 @@ limits! {
         let head = [&cbf(&[], &[])[..24], &i32s(&[1_000_001])].concat();
         read(sparse("a", head, 20 * MIB, i64s(&[12])))
     };
+    metadata_keys: Unsupported, "limit of 1000000", (256 * MIB, 16 * MIB) => {
+        let keys = Vec::from_iter((0..=1_000_000).map(|key| format!("\"{key}\":\"\"")));
+        read(file("a", safetensors(&format!("{{\"__metadata__\":{{{}}}}}", keys.join(",")), &[])))
+    };
     npz_members: Unsupported, "limit of 1000000", SLIGHT => read(claimed_members(1_000_001));
 
     axes: Unsupported, "limit of 64", SLIGHT => read(file("a", idx(0x08, &[1; 65], &[0])));

@@ -5,6 +5,7 @@
 mod craft;
 
 use std::fs::File;
+use std::os::unix::fs::symlink;
 use std::sync::Arc;
 
 use arrow_array::{Int64Array, NullArray, StringArray};
@@ -47,6 +48,15 @@ limits! {
     card_values: Unsupported, "limit of 4000000 values", SLIGHT => {
         let doubling = (0..20).map(|at| format!("k{at}: &a{} [*a{at}, *a{at}]\n", at + 1));
         read(card(&format!("configs: &a0 x\n{}", String::from_iter(doubling))))
+    };
+    folders_of_a_repository: Unsupported, "more than 100000 folders", (4 * MIB, MIB) => {
+        let root = card("configs:\n- config_name: default\n  data_files: \"**/*.parquet\"\n");
+        // Links make 317 times 317 folders of two.
+        for (folder, target) in [("data", "../inner"), ("inner", "../empty")] {
+            std::fs::create_dir(&target[3..]).unwrap();
+            (0..317).for_each(|at| symlink(target, format!("{folder}/{at}")).unwrap());
+        }
+        read(root)
     };
     card_nesting: Unsupported, "128 levels", SLIGHT
         => read(card(&format!("configs: {}{}\n", "[".repeat(128), "]".repeat(128))));

@@ -28,6 +28,16 @@ limits! {
             Message::reply(200, body).with("content-type", "text/html")
         })
     };
+    empty_pages: Io, "over 1000 empty ones", (16 * MIB, 8 * MIB) => {
+        let server = Server::start(|request| {
+            let next = request.query("continuation-token").map_or(0, |it| it.parse().unwrap()) + 1;
+            Message::reply(200, format!("<R><NextContinuationToken>{next}</NextContinuationToken></R>"))
+        });
+        #[allow(unsafe_code, reason = "an endpoint is set only in the environment")]
+        // SAFETY: this process's other threads read the environment only through std, which locks it.
+        unsafe { std::env::set_var("AWS_ENDPOINT_URL", server.url()) };
+        || Dataset::options().anonymous().open("s3://bucket/")
+    };
 }
 
 fn open(

@@ -11,6 +11,12 @@ limits! {
         => convert("|u1", "(4294967296,)", 4 * GIB, Format::Idx);
     llmc_tokens: Unsupported, "limit of 2^31", SLIGHT
         => convert("<u2", "(2147483648,)", 4 * GIB, Format::Llmc);
+    megatron_tokens: Unsupported, "limit of 2^31", SLIGHT
+        => convert("<u2", "(1, 2147483648)", 4 * GIB, Format::Megatron);
+    header: Unsupported, "limit of 100000000", (GIB, MIB) => {
+        let tensors = Tensors::new().with("x".repeat(100_000_000), Array1::<u8>::zeros(1));
+        move || tensors.save("a.safetensors")
+    };
     cbf_dim: Unsupported, "limit of 2^31", SLIGHT
         => convert("<f4", "(1, 2147483648)", 8 * GIB, Format::Cbf);
     csv_columns: Unsupported, "limit of 1000000", SLIGHT

@@ -24,7 +24,7 @@ impl Dataset {
     ///
     /// Memory stays bounded. The file appears whole or not at all, so a failure leaves the old
     /// one as it was, even if that is the file being read. A type, a text or a gap that the format
-    /// cannot hold is an error; [`losses`](Self::losses) tells what else it would not keep.
+    /// cannot hold is an error; [`lost_in_saving`](Self::lost_in_saving) tells what else it would not keep.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_with(path, SaveOptions::new())
     }

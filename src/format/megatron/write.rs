@@ -6,7 +6,7 @@ use byteorder::{ByteOrder, LittleEndian};
 
 use super::{HEADER, MAGIC, TYPES, VERSION};
 use crate::element::{Encoding, Samples};
-use crate::error::{At, Result, ensure, error};
+use crate::error::{At, Error, Result, ensure, error};
 use crate::field::Field;
 use crate::format::{Format, Sink};
 use crate::storage::Staged;
@@ -28,6 +28,7 @@ impl Documents {
             Unsupported,
             "found {field}, but a sample of Megatron's is a sequence or a row of single tokens"
         );
+        stored_length(field.width())?;
         let code = Format::Megatron.code_of(field, &TYPES)?;
         Ok(Self { tokens, index, field: field.clone(), code, sequences: 0, end: 0 })
     }
@@ -56,15 +57,18 @@ impl Documents {
     }
 }
 
+fn stored_length(tokens: usize) -> Result<[u8; 4]> {
+    let refusal = |_| error!(Unsupported, "{tokens} tokens in a sample are past the limit of 2^31");
+    i32::try_from(tokens).map(i32::to_le_bytes).map_err(refusal)
+}
+
 impl Sink for Documents {
     fn write(&mut self, fields: &[Samples], indices: &[usize]) -> Result<()> {
         let (samples, mut lengths) = (&fields[0], Vec::new());
         for (at, sample) in indices.iter().enumerate() {
             let length = samples.lengths.as_ref().map_or(self.field.width(), |it| it[at]);
-            let length = i32::try_from(length).map_err(|_| {
-                error!(Unsupported, "sample {sample}: {length} tokens are past the limit of 2^31")
-            })?;
-            lengths.extend(length.to_le_bytes());
+            let named = |error: Error| error.within(format_args!("sample {sample}"));
+            lengths.extend(stored_length(length).map_err(named)?);
         }
         let tokens = samples.encode(Encoding::little(self.field.dtype))?;
         self.tokens.write_at(self.end, &tokens)?;
