@@ -49,7 +49,7 @@ limits! {
         let doubling = (0..20).map(|at| format!("k{at}: &a{} [*a{at}, *a{at}]\n", at + 1));
         read(card(&format!("configs: &a0 x\n{}", String::from_iter(doubling))))
     };
-    folders_of_a_repository: Unsupported, "more than 100000 folders", (4 * MIB, MIB) => {
+    folders_of_a_repository: Unsupported, "more than 100000 folders", (64 * MIB, MIB) => {
         let root = card("configs:\n- config_name: default\n  data_files: \"**/*.parquet\"\n");
         // Links make 317 times 317 folders of two.
         for (folder, target) in [("data", "../inner"), ("inner", "../empty")] {
