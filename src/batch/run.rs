@@ -90,7 +90,6 @@ impl Run {
         }
         if self.decide_in == Some(0) {
             self.help = self.choose_help().map(|(help, span)| (help, Trial::new(span)));
-            self.be_helped(true);
         }
         self.decide_in = self.decide_in.and_then(|batches| batches.checked_sub(1));
         let skips = self.skipped.1 > 0;

@@ -6,15 +6,16 @@
 
 use std::time::{Duration, Instant};
 
-/// How many times as long as a trial the winner is kept, at first and at most.
-const FIRST_TERM: usize = 16;
-const LONGEST_TERM: usize = 256;
+/// For how many spans the winner is kept, at first and at most. A change of way is dear: the
+/// allocator gives the memory of the work ahead back to the system, and has to fault it in again.
+const FIRST_TERM: usize = 128;
+const LONGEST_TERM: usize = 1024;
 
 /// Doing without has to be this much quicker to win, as the caller's own work varies too.
 const MARGIN: f64 = 0.97;
 
 pub(super) struct Trial {
-    /// The batches that are timed. As many pass before them, while the work ahead adjusts.
+    /// The batches that are timed. Others pass before them, while the work ahead adjusts.
     span: usize,
     is_helped: bool,
     /// The batches to go in this way, and since when the last `span` of them have been timed.
@@ -26,10 +27,10 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    /// It begins with help.
+    /// It begins alone, so that help is started only once in a short run.
     pub(super) fn new(span: usize) -> Self {
-        let (left, since) = (3 * span, Instant::now());
-        Self { span, is_helped: true, left, since, to_beat: None, term: FIRST_TERM / 2 }
+        let since = Instant::now();
+        Self { span, is_helped: false, left: span, since, to_beat: None, term: FIRST_TERM / 2 }
     }
 
     /// Counts a batch, and tells whether to have help from now on, if that may have changed.
@@ -44,15 +45,17 @@ impl Trial {
 
     fn turn(&mut self, taken: Duration) -> bool {
         let Some(other) = self.to_beat.take() else {
-            (self.to_beat, self.left) = (Some(taken), 2 * self.span);
             self.is_helped = !self.is_helped;
+            // Work ahead takes longer to start than to run out.
+            let spans = if self.is_helped { 3 } else { 2 };
+            (self.to_beat, self.left) = (Some(taken), spans * self.span);
             return self.is_helped;
         };
         let (helped, alone) = if self.is_helped { (taken, other) } else { (other, taken) };
         let help_wins = alone >= helped.mul_f64(MARGIN);
         let is_upset = help_wins == self.is_helped;
         self.term = if is_upset { FIRST_TERM } else { LONGEST_TERM.min(2 * self.term) };
-        (self.is_helped, self.left) = (help_wins, 2 * self.span * self.term);
+        (self.is_helped, self.left) = (help_wins, self.span * self.term);
         help_wins
     }
 }
@@ -63,7 +66,7 @@ mod tests {
 
     /// The time of some batches, of which each takes 10 alone and `helped` with help.
     fn run(batches: usize, helped: impl Fn(usize) -> u64) -> u64 {
-        let (start, mut trial, mut is_helped, mut taken) = (Instant::now(), Trial::new(4), true, 0);
+        let (start, mut trial, mut is_helped, mut taken) = (Instant::now(), Trial::new(4), false, 0);
         for batch in 0..batches {
             taken += if is_helped { helped(batch) } else { 10 };
             is_helped = trial.count(|| start + Duration::from_micros(taken)).unwrap_or(is_helped);
