@@ -102,12 +102,11 @@ impl Windowed {
             }
         };
         let rows = || offsets.clone().map(|offset| contents.order.get(offset)).zip(places.clone());
-        // What the next page will take from this lane has until then to arrive.
-        let next = offsets.end..group.offsets.len().min(offsets.end + offsets.len() + 1);
-        let table = contents.order.table().get(next.clone()).unwrap_or_default();
+        // Asked for a page earlier, these would be gone again, as this thread reads groups too.
+        let table = contents.order.table().get(offsets.clone()).unwrap_or_default();
         prefetch_row(bytemuck::cast_slice(table));
         for (field, column) in self.layout.iter().enumerate().filter(|it| contents.arranged[it.0]) {
-            let bytes = next.start * column.bytes()..next.end * column.bytes();
+            let bytes = offsets.start * column.bytes()..offsets.end * column.bytes();
             contents.blocks[field].bytes()[bytes].chunks(1024).for_each(prefetch_row);
         }
         rows().for_each(|(row, at)| indices[at] = group.index(row));
