@@ -66,7 +66,8 @@ mod tests {
 
     /// The time of some batches, of which each takes 10 alone and `helped` with help.
     fn run(batches: usize, helped: impl Fn(usize) -> u64) -> u64 {
-        let (start, mut trial, mut is_helped, mut taken) = (Instant::now(), Trial::new(4), false, 0);
+        let (start, mut trial, mut is_helped, mut taken) =
+            (Instant::now(), Trial::new(4), false, 0);
         for batch in 0..batches {
             taken += if is_helped { helped(batch) } else { 10 };
             is_helped = trial.count(|| start + Duration::from_micros(taken)).unwrap_or(is_helped);

@@ -23,16 +23,18 @@ pub(super) fn pieces(
     })
 }
 
-/// Adds a run to the block of each of `columns`, with faults for what cannot be read.
-pub(super) fn read_run(
+/// Adds `runs` to the block of each of `columns`, with faults for what cannot be read.
+fn read_runs(
     source: &dyn Source,
     columns: &[usize],
-    run: &Range<usize>,
+    runs: impl IntoIterator<Item = Range<usize>>,
     out: &mut [Block],
 ) -> Result<()> {
-    ensure!(!is_cancelled(), Stopped, "the iterator was dropped");
-    let request = Request::run(run, columns);
-    or_faults(&request.layout(source), run.len(), out, |out| source.read(request, out))
+    let layout = Request { runs: &[], parts: 1, columns }.layout(source);
+    runs.into_iter().try_for_each(|run| {
+        ensure!(!is_cancelled(), Stopped, "the iterator was dropped");
+        or_faults(&layout, run.len(), out, |out| source.read(Request::run(&run, columns), out))
+    })
 }
 
 /// The blocks of each of `pieces` in order, of which `depth` are read at once.
@@ -47,7 +49,7 @@ pub(super) fn read_each(
         let (source, columns) = (Arc::clone(source), Arc::clone(&columns));
         move || {
             let mut out = blocks(columns.len());
-            read_run(&*source, &columns, &piece, &mut out).map(|()| (piece, out))
+            read_runs(&*source, &columns, [piece.clone()], &mut out).map(|()| (piece, out))
         }
     };
     scheduler.in_order(depth, pieces.map(job))
@@ -57,12 +59,12 @@ pub(super) fn read_each(
 pub(super) fn read_all(
     source: &Arc<dyn Source>,
     columns: &[usize],
-    mut pieces: impl Iterator<Item = Range<usize>>,
+    pieces: impl Iterator<Item = Range<usize>>,
     (scheduler, depth): (&Scheduler, usize),
     out: &mut [Block],
 ) -> Result<()> {
     if depth <= 1 {
-        return pieces.try_for_each(|piece| read_run(&**source, columns, &piece, out));
+        return read_runs(&**source, columns, pieces, out);
     }
     read_each(source, columns, pieces, (scheduler, depth)).try_for_each(|read| {
         out.iter_mut().zip(&read?.1).try_for_each(|(block, piece)| block.append(piece))

@@ -104,12 +104,12 @@ impl Source for Kept {
     }
 
     fn read(&self, request: Request, out: &mut [Block]) -> Result<()> {
-        let held = Vec::from_iter(request.columns.iter().map(|&it| lock(&self.grids[it]).clone()));
-        if held.iter().all(Option::is_none) {
+        let held = request.columns.iter().map(|&it| lock(&self.grids[it]).clone());
+        if held.clone().all(|grid| grid.is_none()) {
             return self.inner.read(request, out);
         }
         let (mut columns, mut others) = (Vec::new(), Vec::new());
-        for ((grid, &column), out) in held.into_iter().zip(request.columns).zip(out) {
+        for ((grid, &column), out) in held.zip(request.columns).zip(out) {
             match grid {
                 Some(grid) => {
                     let request = Request { columns: &[column], ..request };
