@@ -85,7 +85,8 @@ mod dropped_early {
         in_child("", || {
             let (dataset, threads) = (crate::common::numbered(45_000, 100), status("Threads"));
             let mut batches = dataset.batches(64);
-            for batch in batches.by_ref().take(30) {
+            // The first few pages are timed without the packer.
+            for batch in batches.by_ref().take(200) {
                 batch.unwrap().take::<f32, ndbatch::ndarray::Ix2>("data").unwrap();
             }
             let has_cores = thread::available_parallelism().unwrap().get() > 1;
