@@ -62,9 +62,10 @@ impl Address {
         );
         let (site, key) = match service {
             Service::Hub => repository(place)?,
-            _ => place
-                .split_once('/')
-                .map_or((place.to_owned(), ""), |(it, key)| (it.to_owned(), key)),
+            _ => {
+                let (site, key) = place.split_once('/').unwrap_or((place, ""));
+                (site.to_owned(), key.to_owned())
+            }
         };
         let is_name = |it: char| it.is_ascii_alphanumeric() || "-_.@".contains(it);
         ensure!(
@@ -76,7 +77,7 @@ impl Address {
         Ok(Self {
             service,
             site: format!("{scheme}://{site}"),
-            key: if service == Service::Web { key.to_owned() } else { tidy(key) },
+            key: if service == Service::Web { key } else { tidy(&key) },
             secrets: Secrets { login: login.map(str::to_owned), query: query.map(str::to_owned) },
         })
     }
@@ -89,9 +90,10 @@ impl Address {
 
 /// Splits `datasets/OWNER/NAME@REVISION` from the path after it. The revision comes out as one
 /// segment, so that going up from a file never cuts it.
-fn repository(place: &str) -> Result<(String, &str)> {
+fn repository(place: &str) -> Result<(String, String)> {
     let expected =
         || error!(Invalid, "expected hf://datasets/OWNER/NAME, perhaps with @REVISION and a path");
+    let place = Vec::from_iter(place.split('/').filter(|it| !matches!(*it, "" | "."))).join("/");
     let rest = place.strip_prefix("datasets/").ok_or_else(expected)?;
     let end_of = |text: &str, segments: usize| {
         text.match_indices('/').nth(segments - 1).map_or(text.len(), |(at, _)| at)
@@ -105,16 +107,19 @@ fn repository(place: &str) -> Result<(String, &str)> {
     if !id.split('/').all(is_name) {
         return Err(expected());
     }
-    let Some(rest) = rest.strip_prefix('@') else { return Ok((format!("datasets/{id}"), rest)) };
+    let Some(rest) = rest.strip_prefix('@') else {
+        return Ok((format!("datasets/{id}"), rest.to_owned()));
+    };
     let is_ref = ["refs/convert/", "refs/pr/", "refs/heads/", "refs/tags/"]
         .iter()
         .any(|it| rest.starts_with(it));
     let (revision, key) = rest.split_at(end_of(rest, if is_ref { 3 } else { 1 }));
-    match revision {
-        "" => Err(expected()),
-        "~parquet" => Ok((format!("datasets/{id}@refs%2Fconvert%2Fparquet"), key)),
-        _ => Ok((format!("datasets/{id}@{}", revision.replace('/', "%2F")), key)),
-    }
+    let revision = match revision {
+        "" | "refs" => return Err(expected()),
+        "~parquet" => "refs/convert/parquet",
+        _ => revision,
+    };
+    Ok((format!("datasets/{id}@{}", revision.replace('/', "%2F")), key.to_owned()))
 }
 
 /// Reads `.`, `..` and doubled slashes as a file system would.
@@ -144,6 +149,8 @@ mod tests {
             ("hf://datasets/mnist@v1/a", "hf://datasets/mnist@v1", "a"),
             ("hf://datasets/me/set/a@2x.png", "hf://datasets/me/set", "a@2x.png"),
             ("hf://datasets/me/set@refs/pr/3/a", "hf://datasets/me/set@refs%2Fpr%2F3", "a"),
+            ("hf://datasets//me//set/a", "hf://datasets/me/set", "a"),
+            ("hf://datasets/me/./set@refs/./pr//3/a", "hf://datasets/me/set@refs%2Fpr%2F3", "a"),
             ("hf://datasets/me/set@~parquet", "hf://datasets/me/set@refs%2Fconvert%2Fparquet", ""),
         ] {
             let address = Address::parse(Path::new(url)).unwrap();
