@@ -67,13 +67,14 @@ fn each_iterator_that_streams_has_a_budget_of_its_own() {
         let file = tempfile::NamedTempFile::new().unwrap();
         file.as_file().set_len(256 << 20).unwrap();
         let options = Dataset::options().dense("x:u8[1024]".parse().unwrap()).memory(32 << 20);
-        let (dataset, before) = (options.open(&file).unwrap(), status("VmRSS"));
+        let (dataset, before) = (options.open(&file).unwrap(), status("RssAnon"));
         let mut running = Vec::new();
         for count in 1..=4 {
             let mut batches = dataset.batches(1024).shuffle(count as u64, 0);
             assert_eq!(batches.by_ref().take(64).flatten().count(), 64);
             running.push(batches);
-            let peak = (status("VmHWM") - before) >> 10;
+            // How much of this program's code has been paged in differs by a MiB from run to run.
+            let peak = (status("VmHWM") - status("RssFile") - before) >> 10;
             assert!((24 * count..=36 * count).contains(&peak), "{peak} MiB for {count}");
         }
     });
