@@ -89,7 +89,8 @@ impl Run {
             self.be_helped(wanted);
         }
         if self.decide_in == Some(0) {
-            self.help = self.choose_help().map(|(help, span)| (help, Trial::new(span)));
+            self.help =
+                self.choose_help().map(|(help, span)| (help, Trial::new(span, Instant::now())));
         }
         self.decide_in = self.decide_in.and_then(|batches| batches.checked_sub(1));
         let skips = self.skipped.1 > 0;

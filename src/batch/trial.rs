@@ -28,8 +28,7 @@ pub(super) struct Trial {
 
 impl Trial {
     /// It begins alone, so that help is started only once in a short run.
-    pub(super) fn new(span: usize) -> Self {
-        let since = Instant::now();
+    pub(super) fn new(span: usize, since: Instant) -> Self {
         Self { span, is_helped: false, left: span, since, to_beat: None, term: FIRST_TERM / 2 }
     }
 
@@ -66,8 +65,8 @@ mod tests {
 
     /// The time of some batches, of which each takes 10 alone and `helped` with help.
     fn run(batches: usize, helped: impl Fn(usize) -> u64) -> u64 {
-        let (start, mut trial, mut is_helped, mut taken) =
-            (Instant::now(), Trial::new(4), false, 0);
+        let start = Instant::now();
+        let (mut trial, mut is_helped, mut taken) = (Trial::new(4, start), false, 0);
         for batch in 0..batches {
             taken += if is_helped { helped(batch) } else { 10 };
             is_helped = trial.count(|| start + Duration::from_micros(taken)).unwrap_or(is_helped);
