@@ -4,11 +4,12 @@
 #[path = "../parquet/craft.rs"]
 mod craft;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::sync::Arc;
 
-use arrow_array::{Int64Array, NullArray, StringArray};
+use arrow_array::types::Int32Type;
+use arrow_array::{FixedSizeListArray, Int64Array, ListArray, NullArray, RecordBatch, StringArray};
 use arrow_ipc::CompressionType;
 use parquet::basic::Compression;
 use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
@@ -44,6 +45,24 @@ limits! {
         arrow_file("a".as_ref(), &table([("x", Arc::new(NullArray::new((1 << 31) + 1)))]), None);
         read("a")
     };
+    list_length: Corrupt, "needs 100794368 values or more, and has 1554", SLIGHT => {
+        let lists = [0, 1].map(|_| Some([Some(1); 777]));
+        let lists = FixedSizeListArray::from_iter_primitive::<Int32Type, _, _>(lists, 777);
+        let rows = table([("x", Arc::new(lists))]);
+        arrow_file("a".as_ref(), &rows, None);
+        let (mut bytes, len) = (fs::read("a").unwrap(), 777_i32.to_le_bytes());
+        let words = bytes.as_chunks_mut().0.iter_mut();
+        words.filter(|it| **it == len).for_each(|it| *it = 50_397_184_i32.to_le_bytes());
+        read(file("a", bytes))
+    };
+    arrow_shape: Corrupt, "needs 100000000 values or more, and has 6", SLIGHT => {
+        arrow_file("a".as_ref(), &promising(50_000_000), Some(CompressionType::ZSTD));
+        read("a")
+    };
+    parquet_shape: Corrupt, "needs 100000000 values or more, and has 6", SLIGHT => {
+        craft::parquet("./a".as_ref(), &promising(50_000_000), small_pages());
+        read("a")
+    };
 
     card_values: Unsupported, "limit of 4000000 values", SLIGHT => {
         let doubling = (0..20).map(|at| format!("k{at}: &a{} [*a{at}, *a{at}]\n", at + 1));
@@ -64,6 +83,15 @@ limits! {
 
 fn claimed_footer(magic: &str, len: usize) -> &'static str {
     sparse("a", magic, 8 + len, [i32s(&[len as i32]), magic.into()].concat())
+}
+
+/// Two lists of three values, of which `datasets` says that each has `len`.
+fn promising(len: usize) -> RecordBatch {
+    let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1); 3]); 2]);
+    let rows = table([("x", Arc::new(lists))]);
+    let features = format!(r#"{{"info": {{"features": {{"x": {{"shape": [{len}]}}}}}}}}"#);
+    let schema = (*rows.schema()).clone().with_metadata([("huggingface".to_owned(), features)]);
+    rows.with_schema(schema.into()).unwrap()
 }
 
 fn claimed_rows(rows: i64) -> &'static str {

@@ -109,6 +109,18 @@ fn an_image_is_bytes_under_its_columns_name_and_a_bare_path_is_noted() {
 }
 
 #[test]
+fn a_wide_column_that_is_mostly_missing_is_no_damage() {
+    let mut lists = ListBuilder::new(Int64Array::builder(0));
+    lists.append_value([Some(7); 10_000]);
+    (0..199).for_each(|_| lists.append_null());
+    let feature = features(json!({"x": {"shape": [10_000]}}));
+    in_both(table([("x", Arc::new(lists.finish()))]), feature, |dataset| {
+        let first = dataset.get(&[0]).unwrap().take::<i64, Ix2>("x").unwrap();
+        assert_eq!((dataset.len(), first.sum()), (200, 70_000));
+    });
+}
+
+#[test]
 fn a_null_in_a_list_is_a_gap() {
     let lists = [Some(vec![Some(1.0), None]), Some(vec![]), Some(vec![Some(2.0)])];
     let rows = table([("x", Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(lists)))]);

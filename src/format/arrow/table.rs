@@ -12,6 +12,7 @@ use super::rows::Rows;
 use super::schema::{Description, Leaf};
 use crate::element::{Block, Column};
 use crate::error::{At, ErrorKind, Result, catch};
+use crate::field::Field;
 use crate::format::{Access, ChunkTable, Format, Header, Table};
 use crate::storage::{lock, map_each};
 
@@ -66,36 +67,54 @@ impl Shared {
     }
 }
 
-/// What a format has found of the nulls in a leaf.
+/// What a format has found of the values and nulls in a leaf.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Nulls {
+pub(super) struct Census {
     /// Whether a single value may be missing, and not just a sequence or a text as a whole.
     pub(super) gaps: bool,
     /// How many values are known to be missing.
-    pub(super) known: u64,
+    pub(super) missing: u64,
+    /// The most values that are stored, and the fewest rows that they fill.
+    pub(super) values: u64,
+    pub(super) filled: u64,
 }
 
-/// The header of a file of `len` rows, with the `nulls` of each leaf.
+impl Census {
+    /// Rows that fail take the memory of their shape, so one far too large for the values is
+    /// refused. A few rows that are too short fail only when they are read.
+    fn check(&self, field: &Field) -> Result<()> {
+        let Self { values, filled, .. } = *self;
+        let needed = filled.saturating_mul(field.width() as u64);
+        if field.is_sequence() || needed / 2 <= values.max(1 << 18) {
+            return Ok(());
+        }
+        let cause = format_args!("{field} needs {needed} values or more, and has {values}");
+        Err(damaged(cause))
+    }
+}
+
+/// The header of a file of `len` rows, with a census of each leaf.
 pub(super) fn header(
     format: Format,
     file: Bounded,
     len: usize,
     description: Description,
-    nulls: &[Nulls],
+    censuses: &[Census],
     reader: impl Leaves,
 ) -> Result<Header> {
     let Description { leaves, skipped, metadata, .. } = description;
     let (mut columns, mut notes) = (Vec::new(), Vec::new());
-    for (leaf, nulls) in leaves.iter().zip(nulls) {
+    for (leaf, census) in leaves.iter().zip(censuses) {
         let name = leaf.field.name();
-        columns.push(Column::native(&leaf.field).with_gaps(nulls.gaps && !leaf.is_binary()));
+        census.check(&leaf.field)?;
+        columns.push(Column::native(&leaf.field).with_gaps(census.gaps && !leaf.is_binary()));
         let bytes = leaf.field.width() * leaf.field.dtype.size();
         file.admit(format_args!("one sample of {name:?}"), bytes as u64)?;
-        if leaf.is_media && nulls.known > 0 {
+        if leaf.is_media && census.missing > 0 {
             notes.push(format!(
                 "{} rows of {name:?} hold no bytes, at most a path, and are missing; \
                  `save_to_disk` in Python embeds the files",
-                nulls.known
+                census.missing
             ));
         }
     }

@@ -89,6 +89,14 @@ impl Batch {
         self.nodes[node].nulls as u64
     }
 
+    /// The values that a leaf claims, as far as its buffers can hold them.
+    pub(super) fn values(&self, node: usize) -> u64 {
+        let Node { len, buffers, .. } = &self.nodes[node];
+        let bytes = self.buffers[buffers.clone()].iter().map(|it| it.end - it.start).max();
+        let bits = bytes.filter(|_| !self.is_compressed()).map(|it| it.saturating_mul(8));
+        bits.unwrap_or(u64::MAX).min(*len as u64)
+    }
+
     /// The values of a leaf, or its bytes if it holds text.
     pub(super) fn payload(&self, file: &Bounded, chain: &Chain) -> Result<u64> {
         use DataType::*;

@@ -17,7 +17,7 @@ use arrow_schema::{DataType, FieldRef};
 use super::bounds::{Bounded, damaged};
 use super::rows::binary;
 use super::schema::{Description, Leaf};
-use super::table::{Leaves, Nulls, Shared, header};
+use super::table::{Census, Leaves, Shared, header};
 use crate::error::{Error, ErrorKind, Result, catch};
 use crate::format::{Format, Header};
 use crate::storage::map_each;
@@ -64,9 +64,9 @@ pub(super) fn read(file: Bounded) -> Result<Header> {
         }
     }
 
-    let nulls = Vec::from_iter(description.leaves.iter().map(|leaf| ipc.nulls(leaf)));
+    let censuses = Vec::from_iter(description.leaves.iter().map(|leaf| ipc.census(leaf, len)));
     ipc.faults = description.leaves.iter().map(|_| OnceLock::new()).collect();
-    let mut header = header(Format::Arrow, file, len, description, &nulls, ipc)?;
+    let mut header = header(Format::Arrow, file, len, description, &censuses, ipc)?;
     match messages.left_over {
         Some(bytes) => header.left_over(bytes, "after the end of the stream"),
         None => {
@@ -144,7 +144,7 @@ impl Ipc {
         earlier.last().map(|it| it.get(file)).transpose()
     }
 
-    fn nulls(&self, leaf: &Leaf) -> Nulls {
+    fn census(&self, leaf: &Leaf, rows: usize) -> Census {
         // A null at or above a sequence's own list makes it missing as a whole.
         let is_list = |node: &(usize, FieldRef)| !matches!(node.1.data_type(), DataType::Struct(_));
         let outer = leaf.chain.iter().position(is_list).filter(|_| leaf.field.is_sequence());
@@ -156,8 +156,14 @@ impl Ipc {
         let in_dictionary =
             self.versions(leaf).iter().flat_map(|it| &it.parts).any(|it| it.nulls(0) > 0);
         let inner = count(&leaf.chain[outer.map_or(0, |outer| outer + 1)..]);
-        let known = count(&leaf.chain[leaf.chain.len() - 1..]);
-        Nulls { gaps: inner > 0 || in_dictionary || leaf.is_label(), known }
+        let (above, own) = leaf.chain.split_at(leaf.chain.len() - 1);
+        let values = self.batches.iter().map(|it| it.1.values(own[0].0));
+        Census {
+            gaps: inner > 0 || in_dictionary || leaf.is_label(),
+            missing: count(own),
+            values: values.fold(0, u64::saturating_add),
+            filled: (rows as u64).saturating_sub(count(above)),
+        }
     }
 
     /// The memory of one column in each of some `pieces`, which make up a batch.

@@ -12,7 +12,7 @@ use parquet::schema::types::{ColumnDescPtr, Type, TypePtr};
 use crate::error::{Result, ensure};
 use crate::format::arrow::bounds::{Bounded, count, damaged};
 use crate::format::arrow::schema::{Description, Leaf};
-use crate::format::arrow::table::{MAX_GROUP, Nulls};
+use crate::format::arrow::table::{Census, MAX_GROUP};
 
 pub(super) struct Footer {
     pub(super) description: Description,
@@ -20,7 +20,7 @@ pub(super) struct Footer {
     pub(super) groups: Vec<Range<usize>>,
     /// Of each leaf.
     pub(super) columns: Vec<Stored>,
-    pub(super) nulls: Vec<Nulls>,
+    pub(super) censuses: Vec<Census>,
 }
 
 /// How one leaf is stored.
@@ -88,28 +88,33 @@ impl Footer {
 
         let roots =
             Vec::from_iter((0..schema.num_columns()).map(|it| schema.get_column_root_idx(it)));
-        let (mut columns, mut all_nulls) = (Vec::new(), Vec::new());
+        let (mut columns, mut censuses) = (Vec::new(), Vec::new());
         for leaf in &description.leaves {
             let (descriptor, root) =
                 (schema.column(leaf.number), schema.get_column_root_ptr(leaf.number));
             let first_gap = first_gap(leaf, &root, &descriptor.path().parts()[1..]);
-            let (mut parts, mut nulls) = (Vec::new(), Nulls::default());
+            let (mut parts, mut census) = (Vec::new(), Census::default());
             for (rows, group, unpacked) in &groups {
                 let chunk = group.column(leaf.number);
                 let part =
                     Part::new(file, leaf, chunk, rows.clone(), *unpacked).map_err(|error| {
                         error.within(format_args!("column {:?}", leaf.field.name()))
                     })?;
-                nulls.gaps |= may_have_gaps(leaf, chunk, first_gap, rows.len());
-                nulls.known = nulls.known.saturating_add(null_count(chunk).unwrap_or(0));
+                let (gaps, rows) =
+                    (may_have_gaps(leaf, chunk, first_gap, rows.len()), rows.len() as u64);
+                census.gaps |= gaps;
+                census.missing = census.missing.saturating_add(null_count(chunk).unwrap_or(0));
+                census.values = census.values.saturating_add(part.levels);
+                // Writers differ in whether they count a missing row, which has one level.
+                census.filled += if gaps { u64::from(part.levels > rows) } else { rows };
                 parts.push(part);
             }
             let place = leaf.number - roots.partition_point(|&it| it < roots[leaf.number]);
             columns.push(Stored { descriptor, root, place, parts });
-            all_nulls.push(nulls);
+            censuses.push(census);
         }
         let groups = groups.into_iter().map(|group| group.0).collect();
-        Ok(Self { description, groups, columns, nulls: all_nulls })
+        Ok(Self { description, groups, columns, censuses })
     }
 }
 

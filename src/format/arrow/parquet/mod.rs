@@ -31,7 +31,7 @@ const CHUNK: u64 = 1 << 20;
 const JOINED: u64 = 256;
 
 pub(super) fn read(file: Bounded) -> Result<Header> {
-    let Footer { description, groups, columns, nulls } = Footer::read(&file)?;
+    let Footer { description, groups, columns, censuses } = Footer::read(&file)?;
     let len = groups.last().map_or(0, |group| group.end);
     let (surveys, decoders) = columns.iter().map(|_| (OnceLock::new(), OnceLock::new())).collect();
     header(
@@ -39,7 +39,7 @@ pub(super) fn read(file: Bounded) -> Result<Header> {
         file,
         len,
         description,
-        &nulls,
+        &censuses,
         Parquet { groups, columns, surveys, decoders },
     )
 }
