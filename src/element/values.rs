@@ -6,6 +6,7 @@
 use half::{bf16, f16};
 use ndarray::{Array, Dimension};
 
+use super::pages::advise_huge_pages;
 use super::scalar::Scalar;
 use crate::error::{Result, error};
 use crate::field::DType;
@@ -152,8 +153,14 @@ impl Values {
         with_values!(self, vec => Scalar::bytes(vec))
     }
 
+    /// A large array often gets fresh pages, whose faults would take longer than filling it.
     pub(crate) fn reserve(&mut self, more: usize) -> Result<()> {
-        with_values!(self, vec => reserve(vec, more))
+        let size = self.dtype().size();
+        with_values!(self, vec => if vec.capacity() - vec.len() < more {
+            reserve(vec, more)?;
+            advise_huge_pages(vec.as_ptr().cast(), vec.capacity() * size);
+        });
+        Ok(())
     }
 
     /// Adds values of the same type.
