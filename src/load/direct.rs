@@ -23,6 +23,8 @@ pub(super) struct Direct {
     piece_len: usize,
     /// The most samples that the budget has room for ahead.
     room: usize,
+    /// Whether a page takes so much work or memory to read that one ahead is enough.
+    is_costly: bool,
 }
 
 impl Direct {
@@ -35,7 +37,8 @@ impl Direct {
         let piece_len = if is_whole { usize::MAX } else { piece_len(&access) };
         let room = usize::try_from(plan.budget / 2 / bytes).unwrap_or(usize::MAX);
         let dealer = Dealer::new(order, plan.len(), bytes, None)?;
-        Ok(Self { plan: Arc::clone(plan), dealer, piece_len, room })
+        let is_costly = plan.is_resident() || access.by_chunk;
+        Ok(Self { plan: Arc::clone(plan), dealer, piece_len, room, is_costly })
     }
 }
 
@@ -43,8 +46,7 @@ impl Strategy for Direct {
     fn turn(&mut self, steps: &Schedule, scheduler: &Scheduler) -> Result<Arc<Page>> {
         // Enough for every thread to have its next piece waiting.
         let wanted = 2 * scheduler.width(0, 0) * self.piece_len.min(self.dealer.page_len().max(1));
-        let is_costly = self.plan.is_resident() || self.plan.access().by_chunk;
-        let wanted = if is_costly { wanted.min(1) } else { wanted };
+        let wanted = if self.is_costly { wanted.min(1) } else { wanted };
         let start = |page: &Arc<Page>| start(&self.plan, &page.indices, self.piece_len, scheduler);
         let (page, pieces) = self.dealer.turn(steps, wanted.min(self.room), start)?;
         page.swap_rows(Some(collect(pieces)));
