@@ -1,12 +1,13 @@
 //! What a window holds: for each lane, the group in use and those being read.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::reader::{Contents, Reader};
 use super::scheduler::{Scheduler, Task, Urgency};
 use crate::error::Result;
-use crate::order::{Group, Lanes, Window, lanes_of_a_rank};
+use crate::order::{Lanes, Window, lanes_of_a_rank};
 use crate::view::Plan;
 
 /// The most groups of a lane that are read ahead, where the budget has room for more than one.
@@ -19,7 +20,7 @@ pub(super) struct Groups {
     reader: Arc<Reader>,
     order_of: Box<dyn Fn(u64) -> Lanes + Send + Sync>,
     /// The order of the present pass, and of the next once reading has reached it.
-    orders: Vec<(u64, Lanes)>,
+    orders: Vec<(u64, Arc<Lanes>)>,
     /// Each lane's groups, in the order of their use.
     lanes: Vec<VecDeque<Requested>>,
     ahead: usize,
@@ -29,7 +30,6 @@ struct Requested {
     /// Where it starts, and the offset that it ends at.
     start: Spot,
     end: usize,
-    group: Arc<Group>,
     contents: Task<Result<Contents>>,
 }
 
@@ -78,12 +78,19 @@ impl Groups {
         self.lanes[lane][place].end
     }
 
-    /// Waits for a group that has been needed.
+    /// Waits for a group that has been needed, and tells its offsets.
     #[inline]
-    pub(super) fn get(&mut self, lane: usize, spot: Spot) -> (&Group, &Result<Contents>) {
+    pub(super) fn get(&mut self, lane: usize, spot: Spot) -> (Range<usize>, &Result<Contents>) {
         let place = if self.is_in_use(lane, spot) { 0 } else { self.place(lane, spot) };
         let requested = &mut self.lanes[lane][place];
-        (&requested.group, requested.contents.wait())
+        (requested.start.1..requested.end, requested.contents.wait())
+    }
+
+    /// The group in use in a lane and its first offset, if it is at hand.
+    #[inline]
+    pub(super) fn in_use(&self, lane: usize) -> Option<(usize, &Contents)> {
+        let requested = self.lanes[lane].front()?;
+        Some((requested.start.1, requested.contents.peek()?.as_ref().ok()?))
     }
 
     /// Lets go of a lane's groups that end at or before `spot`.
@@ -111,10 +118,10 @@ impl Groups {
         }
     }
 
-    fn order(&mut self, pass: u64) -> &Lanes {
+    fn order(&mut self, pass: u64) -> &Arc<Lanes> {
         let known = self.orders.iter().position(|(known, _)| *known == pass).unwrap_or_else(|| {
             self.orders.retain(|(known, _)| known.abs_diff(pass) == 1);
-            self.orders.push((pass, (self.order_of)(pass)));
+            self.orders.push((pass, Arc::new((self.order_of)(pass))));
             self.orders.len() - 1
         });
         &self.orders[known].1
@@ -127,12 +134,12 @@ impl Groups {
         urgency: Urgency,
         scheduler: &Scheduler,
     ) -> Requested {
-        let group = Arc::new(self.order(pass).group(lane, offset));
-        let (reader, own, shared) =
-            (Arc::clone(&self.reader), Arc::clone(&group), scheduler.share());
-        let read = move || reader.read(&own, &shared);
+        let order = Arc::clone(self.order(pass));
+        let Range { start, end } = order.offsets(lane, offset);
+        let (reader, shared) = (Arc::clone(&self.reader), scheduler.share());
+        let read = move || reader.read(order.group(lane, start..end), &shared);
         let contents = scheduler.spawn(urgency, self.reader.scratch_bytes, read);
-        Requested { start: (pass, group.offsets.start), end: group.offsets.end, group, contents }
+        Requested { start: (pass, start), end, contents }
     }
 
     /// Where the group at `spot` belongs among those of a lane.

@@ -74,10 +74,10 @@ impl Mixed {
         let (plan, seed) = (&self.plans[part], self.seed_of(part));
         match self.parts[part].as_mut().expect("set up") {
             Part::Streamed(groups) => {
-                let (group, contents) = groups.get(lane, spot);
+                let (offsets, contents) = groups.get(lane, spot);
                 let contents = contents.as_ref().map_err(Clone::clone)?;
-                let row = contents.order.get(spot.1 - group.offsets.start);
-                Ok((group.index(row), Arc::clone(&contents.grids), row))
+                let row = contents.order.get(spot.1 - offsets.start);
+                Ok((contents.group.index(row), Arc::clone(&contents.grids), row))
             }
             Part::Held { grids, pass, order } => {
                 if pass.replace(spot.0) != Some(spot.0) {

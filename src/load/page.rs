@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::scheduler::Scheduler;
-use crate::element::{Block, Column};
+use crate::element::{Block, Column, lookahead};
 use crate::error::{Error, Result};
+use crate::field::Form;
 use crate::order::{Schedule, Step};
 use crate::source::Grid;
 
@@ -183,11 +184,19 @@ impl Picks {
             let upcoming = &self.page.indices[self.places.start..];
             return grids[field].with_rows(column, upcoming, self.len(), gather);
         }
-        let (rows, mut found) =
-            (lent.as_ref().expect("still lent"), Vec::with_capacity(self.len()));
+        let (rows, ahead) = (lent.as_ref().expect("still lent"), lookahead(column.bytes()));
+        let mut found = Vec::with_capacity(self.len() + ahead);
         for &(held, row) in rows.found.get(self.places.clone()).unwrap_or_default() {
             found.push(rows.held[held][field].row(column, row)?);
         }
-        if column.is_narrow() { gather(&[&found.concat()]) } else { gather(&found) }
+        if column.is_narrow() {
+            return gather(&[&found.concat()]);
+        }
+        // A sequence's row is never empty, and the parts of a mixture differ in their columns.
+        if column.form == Form::Plain && rows.faults.is_empty() && self.page.parts.is_empty() {
+            let upcoming = rows.found.iter().skip(self.places.end).take(ahead);
+            found.extend(upcoming.map(|&(held, row)| rows.held[held][field].start(row)));
+        }
+        gather(&found)
     }
 }

@@ -7,7 +7,7 @@ use super::scheduler::Scheduler;
 use crate::element::Block;
 use crate::error::{Result, ensure};
 use crate::format::ChunkTable;
-use crate::source::{Request, Source, blocks, or_faults};
+use crate::source::{Request, Source, all_or_nothing, blocks, or_faults};
 use crate::storage::is_cancelled;
 
 /// Cuts `run` where chunks end, into pieces of at least `samples`.
@@ -35,6 +35,22 @@ fn read_runs(
         ensure!(!is_cancelled(), Stopped, "the iterator was dropped");
         or_faults(&layout, run.len(), out, |out| source.read(Request::run(&run, columns), out))
     })
+}
+
+/// The same in one request. Should that fail, each run is tried alone, so that it fails no other.
+pub(super) fn read_together(
+    source: &dyn Source,
+    columns: &[usize],
+    runs: &[Range<usize>],
+    out: &mut [Block],
+) -> Result<()> {
+    if runs.len() > 1 && !is_cancelled() {
+        let request = Request { runs, parts: 1, columns };
+        if all_or_nothing(out, |out| source.read(request, out)).is_ok() {
+            return Ok(());
+        }
+    }
+    read_runs(source, columns, runs.iter().cloned(), out)
 }
 
 /// The blocks of each of `pieces` in order, of which `depth` are read at once.
@@ -69,4 +85,43 @@ pub(super) fn read_all(
     read_each(source, columns, pieces, (scheduler, depth)).try_for_each(|read| {
         out.iter_mut().zip(&read?.1).try_for_each(|(block, piece)| block.append(piece))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::element::Column;
+    use crate::field::{DType, Field};
+
+    /// Sample `i` is the byte `i`, on a disk that cannot read the fifth.
+    struct BadSector([Column; 1]);
+
+    impl Source for BadSector {
+        fn len(&self) -> usize {
+            10
+        }
+
+        fn columns(&self) -> &[Column] {
+            &self.0
+        }
+
+        fn read(&self, request: Request, out: &mut [Block]) -> Result<()> {
+            request.runs.iter().cloned().flatten().try_for_each(|sample| {
+                ensure!(sample != 5, Io, "a bad sector");
+                out[0].extend(&[sample as u8])
+            })
+        }
+
+        fn chunks(&self, _columns: &[usize], _parts: usize) -> ChunkTable {
+            ChunkTable::free(self.len(), 1)
+        }
+    }
+
+    #[test]
+    fn a_run_that_fails_among_others_fails_alone() {
+        let (column, mut out) = (Column::native(&Field::new("x", DType::U8, [1])), blocks(1));
+        read_together(&BadSector([column]), &[0], &[0..2, 4..6, 8..9], &mut out).unwrap();
+        let rows = (0..out[0].len()).map(|row| Some(out[0].nth_row(&column, row).ok()?[0]));
+        assert_eq!(Vec::from_iter(rows), [Some(0), Some(1), None, None, Some(8)]);
+    }
 }

@@ -3,7 +3,7 @@
 use std::mem::swap;
 use std::sync::{Arc, Mutex};
 
-use super::pieces::{pieces, read_all};
+use super::pieces::{pieces, read_all, read_together};
 use super::scheduler::Scheduler;
 use crate::element::{Block, Column, Slab, move_rows};
 use crate::error::Result;
@@ -15,6 +15,9 @@ use crate::view::Plan;
 
 /// The most bytes that are put in order at once; their copy is held beside the budget.
 const ARRANGED: usize = 3 << 20;
+
+/// Short runs are asked for together up to this size, since a file is checked after each request.
+const TOGETHER: u64 = 1 << 20;
 
 /// The bytes of a sample in its narrow fields.
 pub(super) fn narrow_bytes(layout: &[Column]) -> usize {
@@ -30,6 +33,8 @@ pub(super) struct Reader {
     /// Where a group's runs are cut, to be read at once, and how many of those pieces are.
     cuts: Option<ChunkTable>,
     depth: usize,
+    /// How many runs make one request, where they are read in turn.
+    together: usize,
     /// What a read holds beside the budget.
     pub(super) scratch_bytes: u64,
     /// Memory to fill again. Fresh memory would cost a page fault every 4 KiB, and the holes that
@@ -44,6 +49,7 @@ pub(super) struct Reader {
 
 /// The rows of one group, and their shuffle.
 pub(super) struct Contents {
+    pub(super) group: Group,
     /// One of each for every field.
     pub(super) blocks: Vec<Arc<Block>>,
     pub(super) grids: Arc<[Grid]>,
@@ -79,6 +85,10 @@ impl Reader {
             arranges,
             cuts: access.by_chunk.then(|| window.chunks.clone()),
             depth: if is_slow { width.div_ceil(lanes * ahead) } else { 1 },
+            together: match is_slow || access.singly || access.foreign {
+                true => 1,
+                false => (TOGETHER / window.chunk_bytes.max(1)).max(1) as usize,
+            },
             scratch_bytes: chunk.saturating_add(copy),
             spare: Mutex::default(),
             slab: Mutex::new(Slab::new(lanes * (1 + ahead), lens.clone())),
@@ -90,7 +100,7 @@ impl Reader {
 
     /// Narrow rows are read into scratch, which stays in this core's cache, and are moved from
     /// there into their order, since the caller's thread has the more to do.
-    pub(super) fn read(&self, group: &Group, scheduler: &Scheduler) -> Result<Contents> {
+    pub(super) fn read(&self, group: Group, scheduler: &Scheduler) -> Result<Contents> {
         let fresh = || {
             let mut slab = lock(&self.slab);
             (self.lens.iter().map(|&len| slab.block(len)).collect(), Permutation::default())
@@ -107,9 +117,9 @@ impl Reader {
             block.rewind((0, 0));
             block.reserve_rows(&self.layout[field], group.capacity)?;
         }
-        self.read_runs(group, scheduler, &mut own)?;
+        self.read_runs(&group, scheduler, &mut own)?;
         order.make_room(group.key.map_or(0, |_| group.capacity))?;
-        order.shuffle(group.offsets.len(), group.key)?;
+        order.shuffle_runs(&group.dealt, group.key)?;
 
         for (field, (block, read)) in own.iter_mut().zip(&mut scratch).enumerate() {
             // Faults are kept by where their rows were read.
@@ -119,7 +129,7 @@ impl Reader {
                 block.rewind((0, 0));
                 block.reserve_rows(&self.layout[field], group.capacity)?;
                 let bytes = self.layout[field].bytes();
-                let moves = (0..group.offsets.len()).map(|at| (order.get(at) * bytes, at * bytes));
+                let moves = (0..group.len).map(|at| (order.get(at) * bytes, at * bytes));
                 move_rows(read.bytes(), block.grow(read.len())?, bytes, moves);
             }
         }
@@ -127,11 +137,17 @@ impl Reader {
         let blocks = Vec::from_iter(own.into_iter().map(Arc::new));
         let grids =
             blocks.iter().zip(&self.layout).map(|(it, column)| Grid::new(it.clone(), column));
-        Ok(Contents { grids: grids.collect(), blocks, arranged, order })
+        Ok(Contents { grids: grids.collect(), group, blocks, arranged, order })
     }
 
     fn read_runs(&self, group: &Group, scheduler: &Scheduler, out: &mut [Block]) -> Result<()> {
-        let mut runs = Vec::from_iter(group.runs.iter().map(|(_, run)| run.clone()));
+        let mut runs = Vec::from_iter(group.runs());
+        if self.together > 1 {
+            let apart = runs.chunk_by(|left, right| left.end < right.start);
+            let mut requests = apart.flat_map(|runs| runs.chunks(self.together));
+            return requests
+                .try_for_each(|it| read_together(&*self.source, &self.numbers, it, out));
+        }
         if let Some(cuts) = self.cuts.as_ref().filter(|_| self.depth > 1) {
             runs = runs.into_iter().flat_map(|run| pieces(cuts, run, 1)).collect();
         }

@@ -323,6 +323,12 @@ impl<T: Send> Task<T> {
         value.get_or_insert_with(|| job.wait(pool))
     }
 
+    /// The result, if it has been waited for.
+    #[inline]
+    pub(super) fn peek(&self) -> Option<&T> {
+        self.value.as_ref()
+    }
+
     pub(crate) fn finish(self) -> T {
         self.value.unwrap_or_else(|| self.job.wait(&self.pool))
     }

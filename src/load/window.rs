@@ -81,6 +81,20 @@ impl Windowed {
         Ok(rows)
     }
 
+    /// Asks for what drawing from a lane is going to read. Asked for a page earlier, it would be
+    /// gone again, as this thread reads groups too.
+    fn warm(&self, (lane, offsets): &(usize, Range<usize>)) -> Option<()> {
+        let (first, contents) = self.groups.in_use(*lane)?;
+        let rows = offsets.start.checked_sub(first)?..contents.group.len.min(offsets.end - first);
+        contents.group.prefetch();
+        prefetch_row(bytemuck::cast_slice(contents.order.table().get(rows.clone())?));
+        for (field, column) in self.layout.iter().enumerate().filter(|it| contents.arranged[it.0]) {
+            let bytes = rows.start * column.bytes()..rows.end * column.bytes();
+            contents.blocks[field].bytes()[bytes].chunks(1024).for_each(prefetch_row);
+        }
+        Some(())
+    }
+
     /// Draws as many consecutive samples of a lane as one group has into the first of `places`,
     /// and tells how many those are.
     fn draw(
@@ -90,9 +104,8 @@ impl Windowed {
         indices: &mut [usize],
         out: &mut Rows,
     ) -> usize {
-        let (group, contents) = self.groups.get(lane, (epoch, wanted.start));
-        let first = wanted.start - group.offsets.start;
-        let offsets = first..wanted.end.min(group.offsets.end) - group.offsets.start;
+        let (held, contents) = self.groups.get(lane, (epoch, wanted.start));
+        let offsets = wanted.start - held.start..wanted.end.min(held.end) - held.start;
         let places = places[..offsets.len()].iter().copied();
         let contents = match contents {
             Ok(contents) => contents,
@@ -102,14 +115,7 @@ impl Windowed {
             }
         };
         let rows = || offsets.clone().map(|offset| contents.order.get(offset)).zip(places.clone());
-        // Asked for a page earlier, these would be gone again, as this thread reads groups too.
-        let table = contents.order.table().get(offsets.clone()).unwrap_or_default();
-        prefetch_row(bytemuck::cast_slice(table));
-        for (field, column) in self.layout.iter().enumerate().filter(|it| contents.arranged[it.0]) {
-            let bytes = offsets.start * column.bytes()..offsets.end * column.bytes();
-            contents.blocks[field].bytes()[bytes].chunks(1024).for_each(prefetch_row);
-        }
-        rows().for_each(|(row, at)| indices[at] = group.index(row));
+        rows().for_each(|(row, at)| indices[at] = contents.group.index(row));
         if !out.found.is_empty() {
             rows().for_each(|(row, at)| out.found[at] = (out.held.len(), row));
             out.held.push(Arc::clone(&contents.grids));
@@ -158,7 +164,8 @@ impl Strategy for Windowed {
             }
         }
         let (mut indices, mut places) = (vec![0; places.len()], &places[..]);
-        for (lane, mut offsets) in strands {
+        for (number, (lane, mut offsets)) in strands.iter().cloned().enumerate() {
+            strands.get(number + 1).and_then(|next| self.warm(next));
             while !offsets.is_empty() {
                 let drawn =
                     self.draw((lane, epoch, offsets.clone()), places, &mut indices, &mut rows);

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::permutation::Feistel;
 use super::window::{Window, weight};
+use crate::element::prefetch_row;
 use crate::random::{Key, Purpose};
 
 pub(crate) struct Lanes {
@@ -27,14 +28,13 @@ enum Slots {
     Listed { starts: Vec<usize>, cuts: Vec<usize> },
 }
 
-/// Each run of samples, and how many of its group's come before it.
-type Runs = Vec<(usize, Range<usize>)>;
-
-/// Samples that are in memory together and shuffled together.
+/// Samples that are in memory together and shuffled together. Its *rows* are in file order.
 pub(crate) struct Group {
-    /// Its part of the lane.
-    pub(crate) offsets: Range<usize>,
-    pub(crate) runs: Runs,
+    /// Each run of samples, and its first row.
+    runs: Vec<(usize, Range<usize>)>,
+    /// The rows as the lane has them, before they are shuffled.
+    pub(crate) dealt: Vec<Range<usize>>,
+    pub(crate) len: usize,
     pub(crate) key: Option<Key>,
     /// Samples to make room for, so that the memory serves the next group too.
     pub(crate) capacity: usize,
@@ -46,14 +46,39 @@ pub(crate) struct Group {
 const GUIDE: usize = 64;
 
 impl Group {
-    fn new(offsets: Range<usize>, runs: Runs, key: Option<Key>, capacity: usize) -> Self {
-        let shift = offsets.len().div_ceil(GUIDE).next_power_of_two().ilog2();
+    /// `dealt` are its runs of samples as the lane has them.
+    fn new(mut dealt: Vec<Range<usize>>, key: Option<Key>, capacity: usize) -> Self {
+        let len: usize = dealt.iter().map(Range::len).sum();
+        let mut numbers = Vec::from_iter(0..dealt.len());
+        // Past what a table can number, a permutation knows only of rows that count up.
+        if u32::try_from(len).is_ok() {
+            numbers.sort_unstable_by_key(|&number| dealt[number].start);
+        }
+        let (mut runs, mut row) = (Vec::with_capacity(dealt.len()), 0);
+        for number in numbers {
+            let rows = row..row + dealt[number].len();
+            runs.push((row, std::mem::replace(&mut dealt[number], rows)));
+            row = dealt[number].end;
+        }
+        let shift = len.div_ceil(GUIDE).next_power_of_two().ilog2();
         let run_at = |row: usize| runs.partition_point(|(before, _)| *before <= row) - 1;
         let guide = std::array::from_fn(|part| run_at(part << shift).min(u16::MAX.into()) as u16);
-        Self { offsets, runs, key, capacity, guide, shift }
+        Self { runs, dealt, len, key, capacity: capacity.max(len), guide, shift }
     }
 
-    /// The dataset's index of a sample, from its place among the runs.
+    /// The samples in the order of their rows.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        self.runs.iter().map(|(_, run)| run.clone())
+    }
+
+    /// Asks for what [`Self::index`] reads.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch_row(bytemuck::cast_slice(&self.guide));
+        self.runs.iter().take(8).for_each(|(first, _)| prefetch_row(bytemuck::bytes_of(first)));
+    }
+
+    /// The dataset's index of the sample in a row.
     #[inline]
     pub(crate) fn index(&self, row: usize) -> usize {
         let mut number = usize::from(self.guide[(row >> self.shift) % GUIDE]);
@@ -164,8 +189,8 @@ impl Lanes {
         }
     }
 
-    /// The group that holds the sample at `offset` of `lane`.
-    pub(crate) fn group(&self, lane: usize, offset: usize) -> Group {
+    /// The offsets of the group that holds the sample at `offset` of `lane`.
+    pub(crate) fn offsets(&self, lane: usize, offset: usize) -> Range<usize> {
         let span = self.span(lane);
         let at = span.start + offset;
         let part = if let Slots::Listed { cuts, .. } = &self.slots {
@@ -180,19 +205,23 @@ impl Lanes {
             let cut = |group: u128| self.start(first + (group * slots).div_ceil(groups) as usize);
             cut(group).max(span.start)..cut(group + 1).min(span.end)
         };
+        part.start - span.start..part.end - span.start
+    }
 
-        let mut runs = Runs::new();
+    /// The group with these [`offsets`](Self::offsets).
+    pub(crate) fn group(&self, lane: usize, offsets: Range<usize>) -> Group {
+        let part = self.starts[lane] + offsets.start..self.starts[lane] + offsets.end;
+        let mut runs = Vec::<Range<usize>>::new();
         for slot in self.slot_at(part.start)..=self.slot_at(part.end - 1) {
             let (start, first) = (self.start(slot), self.chunk_in(slot).samples().start);
             let (from, to) = (part.start.max(start), part.end.min(self.start(slot + 1)));
             let run = first + (from - start)..first + (to - start);
             match runs.last_mut() {
-                Some((_, last)) if last.end == run.start => last.end = run.end,
-                _ => runs.push((from - part.start, run)),
+                Some(last) if last.end == run.start => last.end = run.end,
+                _ => runs.push(run),
             }
         }
         let key = self.shuffle.as_ref().map(|(_, key)| key.with(part.start as u64));
-        let capacity = self.window.capacity().unwrap_or(0).max(part.len());
-        Group::new(part.start - span.start..part.end - span.start, runs, key, capacity)
+        Group::new(runs, key, self.window.capacity().unwrap_or(0))
     }
 }

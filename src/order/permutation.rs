@@ -31,27 +31,28 @@ impl Permutation {
 
     /// Becomes the order that `key` stands for, or with no key the identity.
     pub(crate) fn shuffle(&mut self, len: usize, key: Option<Key>) -> Result<()> {
-        let Some((key, count)) = key.zip(u32::try_from(len).ok()) else {
-            self.table.clear();
+        self.shuffle_runs(std::slice::from_ref(&(0..len)), key)
+    }
+
+    /// The same, but from the order of these `runs`. With no key or no table, they count up from 0.
+    pub(crate) fn shuffle_runs(&mut self, runs: &[Range<usize>], key: Option<Key>) -> Result<()> {
+        let len = runs.iter().map(Range::len).sum();
+        self.table.clear();
+        let Some(key) = key.filter(|_| u32::try_from(len).is_ok()) else {
             self.network = key.map(|key| Feistel::new(len, key));
             return Ok(());
         };
         self.network = None;
         self.make_room(len)?;
-        self.table.resize(len, 0);
-        // Fisher-Yates from the inside out: each number takes a random place among those so far.
-        let (table, mut rng) = (&mut self.table[..len], key.rng());
-        table[..len.min(1)].fill(0);
-        let mut places = [0; DRAWN_AHEAD];
-        for first in (1..count).step_by(DRAWN_AHEAD) {
-            for (place, newest) in places.iter_mut().zip(first..count) {
-                *place = rng.below(newest as usize + 1);
+        runs.iter().for_each(|run| self.table.extend(run.start as u32..run.end as u32));
+        // Fisher-Yates forwards: each number takes a random place among those so far.
+        let (table, mut rng, mut places) = (&mut self.table[..], key.rng(), [0; DRAWN_AHEAD]);
+        for first in (1..len).step_by(DRAWN_AHEAD) {
+            for (place, newest) in places.iter_mut().zip(first..len) {
+                *place = rng.below(newest + 1);
                 prefetch_row(&bytemuck::bytes_of(&table[*place])[..1]);
             }
-            for (&place, newest) in places.iter().zip(first..count) {
-                table[newest as usize] = table[place];
-                table[place] = newest;
-            }
+            places.iter().zip(first..len).for_each(|(&place, newest)| table.swap(place, newest));
         }
         Ok(())
     }

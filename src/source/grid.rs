@@ -68,13 +68,19 @@ impl Grid {
     }
 
     /// A row of `column`, or the fault that stands in for it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(&self, column: &Column, row: usize) -> Result<&[u8]> {
         let (block, start) = match self {
             Self::Strided { block, base, stride } => (&**block, base + row * stride),
             _ => self.locate(row),
         };
         block.row(column, start)
+    }
+
+    /// The empty start of a row, which is enough to prefetch it.
+    pub(crate) fn start(&self, row: usize) -> &[u8] {
+        let (block, start) = self.locate(row);
+        &block.bytes()[start..start]
     }
 
     /// Whether every row could be read.
@@ -90,8 +96,8 @@ impl Grid {
 
     /// Hands `gather` the bytes of the first `count` of `all` these rows, or fails with the fault
     /// of one. The others are wanted soon, and are there to be prefetched.
-    pub(crate) fn with_rows<'a, T>(
-        &'a self,
+    pub(crate) fn with_rows<T>(
+        &self,
         column: &Column,
         all: &[usize],
         count: usize,
@@ -134,8 +140,7 @@ impl Grid {
                 }
                 // A sequence's row is never empty.
                 let upcoming = upcoming.filter(|_| column.form == Form::Plain);
-                let empty = |(block, start): (&'a Block, usize)| &block.bytes()[start..start];
-                rows.extend(upcoming.map(|&row| self.locate(row)).map(empty));
+                rows.extend(upcoming.map(|&row| self.start(row)));
                 gather(&rows)
             }
         }

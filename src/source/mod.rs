@@ -146,6 +146,15 @@ pub(crate) fn from_entries(entries: &[Entry]) -> Vec<Arc<dyn Source>> {
     entries.chunk_by(together).map(source).collect()
 }
 
+/// Runs `read`, and takes back what it has added if it fails.
+pub(crate) fn all_or_nothing(
+    out: &mut [Block],
+    read: impl FnOnce(&mut [Block]) -> Result<()>,
+) -> Result<()> {
+    let marks: Vec<_> = out.iter().map(Block::mark).collect();
+    read(out).inspect_err(|_| out.iter_mut().zip(marks).for_each(|(it, mark)| it.rewind(mark)))
+}
+
 /// Runs `read`. If it fails, `rows` stand-ins that carry its error take the place of its output.
 pub(crate) fn or_faults(
     layout: &[Column],
@@ -153,10 +162,8 @@ pub(crate) fn or_faults(
     out: &mut [Block],
     read: impl FnOnce(&mut [Block]) -> Result<()>,
 ) -> Result<()> {
-    let marks: Vec<_> = out.iter().map(Block::mark).collect();
-    let Err(error) = read(out) else { return Ok(()) };
-    for ((block, mark), column) in out.iter_mut().zip(marks).zip(layout) {
-        block.rewind(mark);
+    let Err(error) = all_or_nothing(out, read) else { return Ok(()) };
+    for (block, column) in out.iter_mut().zip(layout) {
         block.fail(column, rows, &error).map_err(|_| error.clone())?;
     }
     Ok(())

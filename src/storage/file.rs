@@ -1,17 +1,18 @@
 //! Files on disk, read by position, with a cap on how many are open.
 //!
-//! Every read ends by checking that the file is still the one that was opened, so a caller gets
+//! Every request ends by checking that the file is still the one that was opened, so a caller gets
 //! the original bytes or an error, never a mixture.
 
 use std::collections::VecDeque;
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
 use super::cache::{Cache, Key};
-use super::{Storage, lock, meter};
+use super::{Storage, lock, meter, parts};
 use crate::error::{At, Result, ensure};
 
 /// The most files held open in the process, well under the 256 that macOS allows by default.
@@ -98,14 +99,18 @@ impl DataFile {
         file
     }
 
-    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+    /// Fills each of `parts` from its offset, as far as the file goes, and counts the bytes.
+    fn read<'a>(&self, parts: impl IntoIterator<Item = (u64, &'a mut [u8])>) -> Result<usize> {
         let held = lock(&self.handle).clone();
         let file = match held {
             Some(file) => file,
             None => self.hold(open_regular(&self.absolute)?),
         };
-        let wanted = self.stamp.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
-        let read = fill(&mut buffer[..wanted], |done, rest| read_at(&file, offset + done, rest))?;
+        let mut read = 0;
+        for (offset, part) in parts {
+            let wanted = self.stamp.len.saturating_sub(offset).min(part.len() as u64) as usize;
+            read += fill(&mut part[..wanted], |done, rest| read_at(&file, offset + done, rest))?;
+        }
         let now = Stamp::of(&file.metadata()?);
         let (had, has) = (self.stamp.len, now.len);
         ensure!(
@@ -138,7 +143,14 @@ impl Storage for DataFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        self.read(offset, buffer).at(self.path())
+        self.read([(offset, buffer)]).at(self.path())
+    }
+
+    /// With one check for them all, which costs as much as a short read.
+    fn read_spans(&self, spans: &[Range<u64>], buffer: &mut [u8]) -> Result<()> {
+        let read = self.read(parts(spans, buffer)).at(self.path())?;
+        let end = spans.last().map_or(0, |span| span.end);
+        self.check_filled(end.saturating_sub(buffer.len() as u64), buffer.len(), read)
     }
 
     fn recall(&self, key: &str) -> Option<Vec<u8>> {

@@ -21,6 +21,7 @@ mod unpacked;
 mod url;
 
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -96,6 +97,11 @@ pub(crate) trait Storage: Send + Sync {
         self.check_filled(offset, buffer.len(), self.read_at(offset, buffer)?)
     }
 
+    /// Fills `buffer` with these `spans`, end to end.
+    fn read_spans(&self, spans: &[Range<u64>], buffer: &mut [u8]) -> Result<()> {
+        parts(spans, buffer).try_for_each(|(offset, part)| self.read_exact_at(offset, part))
+    }
+
     /// Fails unless as many bytes were `read` at `offset` as were `wanted`.
     fn check_filled(&self, offset: u64, wanted: usize, read: usize) -> Result<()> {
         if read == wanted {
@@ -120,6 +126,17 @@ pub(crate) trait Storage: Send + Sync {
         }
         Ok(bytes)
     }
+}
+
+/// Where each of `spans` starts, and its part of `buffer`.
+fn parts<'a>(
+    spans: &[Range<u64>],
+    mut buffer: &'a mut [u8],
+) -> impl Iterator<Item = (u64, &'a mut [u8])> {
+    spans.iter().map(move |span| {
+        let part = buffer.split_off_mut(..(span.end - span.start) as usize);
+        (span.start, part.expect("the buffer has room for all"))
+    })
 }
 
 /// Reads storage in order, for the libraries that want `Read` and `Seek`.
