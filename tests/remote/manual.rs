@@ -1,4 +1,4 @@
-//! The manual's examples that name data which no clone has. Their doc tests only compile them.
+//! The manual's examples that name data which no clone has. No doc test runs them.
 #![cfg(all(feature = "image", feature = "parquet"))]
 
 use std::path::Path;
