@@ -121,6 +121,17 @@ fn a_wide_column_that_is_mostly_missing_is_no_damage() {
 }
 
 #[test]
+fn a_large_grid_whose_lines_are_mostly_missing_is_no_damage() {
+    let mut grids = ListBuilder::new(ListBuilder::new(Int64Array::builder(0)));
+    grids.append_value((0..1000).map(|line| (line == 0).then(|| vec![Some(7); 1000])));
+    let feature = features(json!({"x": {"_type": "Array2D", "shape": [1000, 1000]}}));
+    in_both(table([("x", Arc::new(grids.finish()))]), feature, |dataset| {
+        let filled = dataset.fill("x", 0.0).unwrap().array::<i64, Ix3>("x").unwrap();
+        assert_eq!((filled.dim(), filled.sum()), ((1, 1000, 1000), 7000));
+    });
+}
+
+#[test]
 fn a_null_in_a_list_is_a_gap() {
     let lists = [Some(vec![Some(1.0), None]), Some(vec![]), Some(vec![Some(2.0)])];
     let rows = table([("x", Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(lists)))]);

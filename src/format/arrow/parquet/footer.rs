@@ -105,8 +105,9 @@ impl Footer {
                 census.gaps |= gaps;
                 census.missing = census.missing.saturating_add(null_count(chunk).unwrap_or(0));
                 census.values = census.values.saturating_add(part.levels);
-                // Writers differ in whether they count a missing row, which has one level.
-                census.filled += if gaps { u64::from(part.levels > rows) } else { rows };
+                // Writers differ in whether they count a missing list, which has one level.
+                let has_one = leaf.lists.len() == 1 && part.levels > rows;
+                census.filled += if gaps { has_one.into() } else { rows };
                 parts.push(part);
             }
             let place = leaf.number - roots.partition_point(|&it| it < roots[leaf.number]);
