@@ -37,18 +37,19 @@ fn read_runs(
     })
 }
 
-/// The same in one request. Should that fail, each run is tried alone, so that it fails no other.
+/// The same in one request. After a fault each run is tried alone, so that it fails no other.
 pub(super) fn read_together(
     source: &dyn Source,
     columns: &[usize],
     runs: &[Range<usize>],
     out: &mut [Block],
 ) -> Result<()> {
-    if runs.len() > 1 && !is_cancelled() {
-        let request = Request { runs, parts: 1, columns };
-        if all_or_nothing(out, |out| source.read(request, out)).is_ok() {
-            return Ok(());
-        }
+    let read = |out: &mut [Block]| {
+        source.read(Request { runs, parts: 1, columns }, out)?;
+        out.iter().flat_map(Block::faults).next().cloned().map_or(Ok(()), Err)
+    };
+    if runs.len() > 1 && !is_cancelled() && all_or_nothing(out, read).is_ok() {
+        return Ok(());
     }
     read_runs(source, columns, runs.iter().cloned(), out)
 }

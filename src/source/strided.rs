@@ -86,9 +86,10 @@ impl StridedSource {
             self.offsets[0] + (run.start * bytes) as u64..self.offsets[0] + (run.end * bytes) as u64
         };
         let is_short = |run: &Range<usize>| run.len() * bytes < SCRATCH / 8;
-        let spans = Vec::from_iter(request.runs.iter().map(span));
-        let are_apart = spans.is_sorted_by(|left, right| left.end + GAP < right.start);
+        let spans = request.runs.iter().map(span);
+        let are_apart = spans.clone().is_sorted_by(|left, right| left.end + GAP < right.start);
         if are_apart && self.storage.packed_len().is_none() {
+            let spans = Vec::from_iter(spans);
             return self.storage.read_spans(&spans, out.grow(request.rows() * bytes)?);
         }
         for runs in request.runs.chunk_by(|left, right| is_short(left) && is_short(right)) {
