@@ -43,6 +43,8 @@ pub(super) struct Reader {
     /// Memory not yet filled, for blocks of `lens`.
     slab: Mutex<Slab>,
     lens: Vec<usize>,
+    /// The rows that a block of plain ones has room for, so that it serves any group.
+    room: usize,
     /// One for each thread that has been reading at the same time as others.
     scratch: Mutex<Vec<Vec<Block>>>,
 }
@@ -73,6 +75,8 @@ impl Reader {
             true => 0,
             false => column.bytes().saturating_mul(rows.unwrap_or(0)),
         });
+        let least = layout.iter().map(Column::least_memory).fold(0, u64::saturating_add);
+        let is_plain = layout.iter().all(|column| !column.listed);
         let narrow = narrow_bytes(&layout).saturating_mul(rows.unwrap_or(usize::MAX));
         let copy = if arranges { narrow.min(ARRANGED) as u64 } else { 0 };
         let chunk = if access.by_chunk { window.chunk_bytes } else { 0 };
@@ -93,6 +97,7 @@ impl Reader {
             spare: Mutex::default(),
             slab: Mutex::new(Slab::new(lanes * (1 + ahead), lens.clone())),
             lens: lens.collect(),
+            room: rows.or(is_plain.then(|| window.most_samples(least))).unwrap_or(0),
             scratch: Mutex::default(),
             layout,
         }
@@ -109,13 +114,14 @@ impl Reader {
         let mut scratch = lock(&self.scratch).pop().unwrap_or_else(|| blocks(own.len()));
         let fits = group.capacity.saturating_mul(narrow_bytes(&self.layout)) <= ARRANGED;
         let arranges = self.arranges && fits && group.key.is_some();
+        let room = self.room.max(group.capacity);
         let mut arranged = Vec::from_iter(self.layout.iter().map(|it| arranges && it.is_narrow()));
         for (field, (block, scratch)) in own.iter_mut().zip(&mut scratch).enumerate() {
             if arranged[field] {
                 swap(block, scratch);
             }
             block.rewind((0, 0));
-            block.reserve_rows(&self.layout[field], group.capacity)?;
+            block.reserve_rows(&self.layout[field], room)?;
         }
         self.read_runs(&group, scheduler, &mut own)?;
         order.make_room(group.key.map_or(0, |_| group.capacity))?;
@@ -127,7 +133,7 @@ impl Reader {
             if arranged[field] {
                 swap(block, read);
                 block.rewind((0, 0));
-                block.reserve_rows(&self.layout[field], group.capacity)?;
+                block.reserve_rows(&self.layout[field], room)?;
                 let bytes = self.layout[field].bytes();
                 let moves = (0..group.len).map(|at| (order.get(at) * bytes, at * bytes));
                 move_rows(read.bytes(), block.grow(read.len())?, bytes, moves);

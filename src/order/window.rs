@@ -111,6 +111,12 @@ impl Window {
         Some(self.chunks.as_equal()?.per_chunk.saturating_mul(self.group_len()).min(lane))
     }
 
+    /// The most samples in a group, where each takes `bytes` or more.
+    pub(crate) fn most_samples(&self, bytes: u64) -> usize {
+        let most = usize::try_from(self.largest_group() / weight(1, bytes)).unwrap_or(usize::MAX);
+        most.min(self.chunks.samples().div_ceil(self.lanes))
+    }
+
     /// About how many samples the window holds.
     pub(crate) fn samples(&self) -> usize {
         let group = self.group_bytes / weight(1, self.chunks.sample_bytes());

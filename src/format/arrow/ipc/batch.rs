@@ -17,6 +17,7 @@ use arrow_ipc::{CompressionType, RecordBatch};
 use arrow_schema::{DataType, Field, FieldRef};
 use byteorder::{ByteOrder, LittleEndian};
 
+use crate::element::zeros;
 use crate::error::{Error, Result, ensure};
 use crate::format::arrow::bounds::{Bounded, count, damaged};
 use crate::format::arrow::table::MAX_GROUP;
@@ -302,7 +303,9 @@ impl Batch {
             return Err(damaged(format_args!("expected {} bytes in a buffer of {len}", part.end)));
         }
         file.admit("a buffer", part.len() as u64)?;
-        let mut bytes = MutableBuffer::from_len_zeroed(part.len());
+        // Aligned for any value and no further: the library's wider alignment fragments the heap.
+        let mut bytes = MutableBuffer::from(zeros::<i128>(part.len().div_ceil(16))?);
+        bytes.truncate(part.len());
         let Some(codec) = codec else {
             file.storage.read_exact_at(stored.start + part.start as u64, &mut bytes)?;
             return Ok(bytes.into());
