@@ -78,12 +78,14 @@ impl Groups {
         self.lanes[lane][place].end
     }
 
-    /// Waits for a group that has been needed, and tells its offsets.
+    /// Waits for a group that has been needed, and tells its offsets. Bad samples are faults inside
+    /// it; it fails as a whole only for lack of memory.
     #[inline]
-    pub(super) fn get(&mut self, lane: usize, spot: Spot) -> (Range<usize>, &Result<Contents>) {
+    pub(super) fn get(&mut self, lane: usize, spot: Spot) -> Result<(Range<usize>, &Contents)> {
         let place = if self.is_in_use(lane, spot) { 0 } else { self.place(lane, spot) };
         let requested = &mut self.lanes[lane][place];
-        (requested.start.1..requested.end, requested.contents.wait())
+        let contents = requested.contents.wait().as_ref().map_err(Clone::clone)?;
+        Ok((requested.start.1..requested.end, contents))
     }
 
     /// The group in use in a lane and its first offset, if it is at hand.

@@ -24,6 +24,9 @@ pub(super) struct Mixed {
     moved: Vec<(usize, usize, Spot)>,
 }
 
+/// Each field's grid, and a sample's row in them.
+type Row = (Arc<[Grid]>, usize);
+
 enum Part {
     /// Some views have no grids, and make each row as it is read.
     Held {
@@ -64,20 +67,14 @@ impl Mixed {
         Part::Streamed(Groups::new(plan, (window, 1), false, scheduler, order_of))
     }
 
-    /// The index of a sample of a part, its grids, and its row in them.
-    fn find(
-        &mut self,
-        part: usize,
-        lane: usize,
-        spot: Spot,
-    ) -> Result<(usize, Arc<[Grid]>, usize)> {
+    /// The index of a sample of a part, which even a bad sample has, and where its row is.
+    fn find(&mut self, part: usize, lane: usize, spot: Spot) -> Result<(usize, Result<Row>)> {
         let (plan, seed) = (&self.plans[part], self.seed_of(part));
         match self.parts[part].as_mut().expect("set up") {
             Part::Streamed(groups) => {
-                let (offsets, contents) = groups.get(lane, spot);
-                let contents = contents.as_ref().map_err(Clone::clone)?;
+                let (offsets, contents) = groups.get(lane, spot)?;
                 let row = contents.order.get(spot.1 - offsets.start);
-                Ok((contents.group.index(row), Arc::clone(&contents.grids), row))
+                Ok((contents.group.index(row), Ok((Arc::clone(&contents.grids), row))))
             }
             Part::Held { grids, pass, order } => {
                 if pass.replace(spot.0) != Some(spot.0) {
@@ -85,10 +82,11 @@ impl Mixed {
                     *order = Permutation::computed(plan.len(), key);
                 }
                 let index = order.get(spot.1);
-                Ok(match grids.clone()? {
-                    Some(grids) => (index, grids, index),
-                    None => (index, fetch(&*plan.own, &[index], 1, &plan.numbers())?.into(), 0),
-                })
+                let row = grids.clone().and_then(|grids| match grids {
+                    Some(grids) => Ok((grids, index)),
+                    None => Ok((fetch(&*plan.own, &[index], 1, &plan.numbers())?.into(), 0)),
+                });
+                Ok((index, row))
             }
         }
     }
@@ -124,9 +122,13 @@ impl Strategy for Mixed {
         let (mut indices, mut rows) = (vec![0; turns.len()], Rows::default());
         rows.found.resize(turns.len(), (0, 0));
         for (place, &(part, lane, spot)) in turns.iter().enumerate() {
-            match self.find(part, lane, spot) {
-                Ok((index, grids, row)) => {
-                    (indices[place], rows.found[place]) = (index, (rows.held.len(), row));
+            let found;
+            // A step with no page still has to let go of the groups that it has passed.
+            (indices[place], found) = (self.find(part, lane, spot))
+                .inspect_err(|_| self.finish(Rows::default(), &step, steps, scheduler))?;
+            match found {
+                Ok((grids, row)) => {
+                    rows.found[place] = (rows.held.len(), row);
                     rows.held.push(grids);
                 }
                 Err(error) => drop(rows.faults.insert(place, error)),

@@ -103,17 +103,10 @@ impl Windowed {
         places: &[usize],
         indices: &mut [usize],
         out: &mut Rows,
-    ) -> usize {
-        let (held, contents) = self.groups.get(lane, (epoch, wanted.start));
+    ) -> Result<usize> {
+        let (held, contents) = self.groups.get(lane, (epoch, wanted.start))?;
         let offsets = wanted.start - held.start..wanted.end.min(held.end) - held.start;
         let places = places[..offsets.len()].iter().copied();
-        let contents = match contents {
-            Ok(contents) => contents,
-            Err(error) => {
-                out.faults.extend(places.map(|at| (at, error.clone())));
-                return offsets.len();
-            }
-        };
         let rows = || offsets.clone().map(|offset| contents.order.get(offset)).zip(places.clone());
         rows().for_each(|(row, at)| indices[at] = contents.group.index(row));
         if !out.found.is_empty() {
@@ -135,7 +128,7 @@ impl Windowed {
                 out.faults.extend(rows().filter_map(fault));
             }
         }
-        offsets.len()
+        Ok(offsets.len())
     }
 }
 
@@ -168,7 +161,7 @@ impl Strategy for Windowed {
             strands.get(number + 1).and_then(|next| self.warm(next));
             while !offsets.is_empty() {
                 let drawn =
-                    self.draw((lane, epoch, offsets.clone()), places, &mut indices, &mut rows);
+                    self.draw((lane, epoch, offsets.clone()), places, &mut indices, &mut rows)?;
                 (offsets.start, places) = (offsets.start + drawn, &places[drawn..]);
             }
         }

@@ -1,10 +1,12 @@
 //! Bad samples can be left out, up to a limit, and are then reported.
 
 use ndbatch::ndarray::Array1;
-use ndbatch::{Batches, Dataset};
+use ndbatch::{Batches, ChunkSource, ChunkTable, DType, Dataset, ErrorKind, Field};
+use ndbatch::{Mixture, SaveOptions};
 
-use crate::common::fails;
-use crate::counting::counting;
+use crate::Saved;
+use crate::common::{fails, numbered};
+use crate::counting::{Outcome, counting};
 
 /// Samples 70 to 79 cannot be read.
 fn holed(budget: u64) -> Dataset {
@@ -43,4 +45,41 @@ fn past_the_limit_a_bad_sample_fails_its_batch() {
     assert!(batches.next().unwrap().unwrap().is_empty());
     fails(batches.next().unwrap(), &["more than 6 samples are bad", "chunk 7"]);
     assert_eq!(batches.next().unwrap().unwrap().indices(), [80, 81, 82, 83]);
+}
+
+#[test]
+fn a_mixture_names_the_samples_that_a_lost_part_costs() {
+    let saved = Saved::new(&numbered(20, 3), "part.safetensors", SaveOptions::new());
+    let mixture = Mixture::new().with(saved.open(1 << 30), 1.0).with(numbered(20, 3), 1.0);
+    std::fs::write(&saved.path, "lost").unwrap();
+    let batches = mixture.batches(8).shuffle(1, 0).skip_bad_samples(20).map(Result::unwrap);
+    let mut skipped = Vec::from_iter(batches.flat_map(|it| it.skipped().to_vec()).map(|it| it.0));
+    skipped.sort_unstable();
+    assert_eq!(skipped, Vec::from_iter(0..20));
+}
+
+/// One chunk that no machine has the memory for.
+struct Vast([Field; 1]);
+
+impl ChunkSource for Vast {
+    fn fields(&self) -> &[Field] {
+        &self.0
+    }
+
+    fn chunks(&self) -> ChunkTable {
+        ChunkTable::equal(1 << 30, 1 << 30)
+    }
+
+    fn read(&self, _chunk: usize) -> Outcome {
+        Err("there was room after all".into())
+    }
+}
+
+#[test]
+fn a_lack_of_memory_makes_no_sample_a_bad_one() {
+    let vast = Dataset::from_source(Vast([Field::new("x", DType::U8, [1 << 20])])).unwrap();
+    for batches in [vast.batches(2), Mixture::new().with(vast.clone(), 1.0).batches(2)] {
+        let first = batches.shuffle(1, 0).skip_bad_samples(10).next().unwrap();
+        assert_eq!(first.unwrap_err().kind(), ErrorKind::TooLarge);
+    }
 }
