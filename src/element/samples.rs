@@ -111,12 +111,18 @@ impl Samples {
     ) -> Result<()> {
         let Some(gaps) = &self.gaps else { return Ok(()) };
         let first = |marks: &[bool]| marks.iter().position(|&missing| missing);
-        let of_value = first(&gaps.values).map(|at| self.sample_of(count, at, gaps.values.len()));
+        let (value, len) = (first(&gaps.values), gaps.values.len());
+        let of_value = value.map(|at| self.sample_of(count, at, len));
         let Some(sample) = of_value.into_iter().chain(first(&gaps.samples)).min() else {
             return Ok(());
         };
-        let error =
-            error!(Missing, "field {field:?}, sample {}: a value is missing", indices(sample));
+        // Among stacked features, the position tells the column.
+        let which = match value.filter(|_| self.lengths.is_none() && len > count) {
+            Some(at) => format!(" at position {} of its {}", at % (len / count), len / count),
+            None => String::new(),
+        };
+        let sample = indices(sample);
+        let error = error!(Missing, "field {field:?}, sample {sample}: a value is missing{which}");
         Err(error.hint("give it one with `fill`, or leave such samples out with `drop_missing`"))
     }
 

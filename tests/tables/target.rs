@@ -26,6 +26,14 @@ fn the_other_columns_are_stacked_in_the_order_of_the_file_or_of_fields() {
 }
 
 #[test]
+fn a_gap_among_the_features_is_named_by_its_row_and_its_position() {
+    let folder = Folder::of(&[("t.csv", "y,a,b,c\n0,1,2,3\n1,4,5,\n")]);
+    let mut batch = target("y").open(folder.path("t.csv")).unwrap().get(&[1, 0]).unwrap();
+    let taken: Result<Array2<f32>> = batch.take("data");
+    fails(taken, &["t.csv", "sample 1: a value is missing at position 2 of its 3", "`fill`"]);
+}
+
+#[test]
 fn columns_may_have_the_names_of_the_fields_or_be_arrays() {
     let folder = Folder::of(&[
         ("a.csv", "data,labels\n0.5,7\n"),
