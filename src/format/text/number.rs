@@ -1,7 +1,7 @@
 //! What the text of a cell is, and its value.
 //!
 //! Nearly every number is a sign, digits, a mark and more digits. Those are read eight digits at a
-//! time with no branch on their length, and all others go through the standard library.
+//! time, and all others go through the standard library.
 
 use std::borrow::Cow;
 
@@ -23,6 +23,9 @@ const POWERS: [u64; 20] = {
     powers
 };
 
+/// A one in each byte of a word.
+const EACH: u64 = u64::from_le_bytes([1; 8]);
+
 /// A number of the form `-12.50`.
 pub(super) struct Plain {
     negative: bool,
@@ -36,25 +39,28 @@ pub(super) struct Plain {
 }
 
 impl Plain {
-    /// Reads `bytes[start..end]`, after which no digit follows.
+    /// Reads `bytes[start..end]`, after which no digit follows. `FOR_VALUE` gets the value of a
+    /// short number sooner, by a branch on its length that is a loss where no value is wanted.
     #[inline(always)]
-    pub(super) fn read(bytes: &[u8], start: usize, end: usize) -> Option<Self> {
+    pub(super) fn read<const FOR_VALUE: bool>(
+        bytes: &[u8],
+        start: usize,
+        end: usize,
+    ) -> Option<Self> {
         let negative = *bytes.get(start)? == b'-';
         let first = start + usize::from(negative);
-        let (digits, at) = read_digits(bytes, first, 0);
+        let (digits, at, last) = match end.wrapping_sub(first) {
+            len @ 1..=8 if FOR_VALUE => read_short(bytes, first, len),
+            _ => read_long(bytes, first, end),
+        };
         let (whole, starts_with_zero) = (at - first, bytes.get(first) == Some(&b'0'));
         let integer = Self { negative, starts_with_zero, digits, whole, mark: 0, decimals: 0 };
         if at >= end {
             return (at == end && (1..19).contains(&whole)).then_some(integer);
         }
-        let (mark, (digits, last)) = (bytes[at], read_digits(bytes, at + 1, digits));
-        let decimals = last - at - 1;
-        (last == end && (mark == b'.' || mark == b',') && whole + decimals > 0).then_some(Self {
-            digits,
-            mark,
-            decimals,
-            ..integer
-        })
+        let (mark, decimals) = (bytes[at], last - at - 1);
+        let is_plain = last == end && (mark == b'.' || mark == b',') && whole + decimals > 0;
+        is_plain.then_some(Self { mark, decimals, ..integer })
     }
 
     #[inline(always)]
@@ -88,28 +94,65 @@ impl Plain {
     }
 }
 
+/// Two runs of digits with one byte between them: their value as one run, and where each ends.
+#[inline(always)]
+fn read_long(bytes: &[u8], first: usize, end: usize) -> (u64, usize, usize) {
+    let (whole, at) = read_digits(bytes, first, 0);
+    let (digits, last) = if at < end { read_digits(bytes, at + 1, whole) } else { (whole, at) };
+    (digits, at, last)
+}
+
+/// The same for `len` bytes that fit in a word, where the second run need not wait for the first.
+#[inline(always)]
+fn read_short(bytes: &[u8], first: usize, len: usize) -> (u64, usize, usize) {
+    let (word, end) = (word_at(bytes, first) << (64 - 8 * len), first + len);
+    let others = not_digits(word);
+    if others == 0 {
+        return (value_of(word), end, end);
+    }
+    let (before, after) = (word & ((others >> 7) - 1), word & (others << 1).wrapping_neg());
+    let at = end + others.trailing_zeros() as usize / 8 - 8;
+    (value_of(before << 8 | after), at, if others.is_power_of_two() { end } else { at + 1 })
+}
+
 /// Appends the digits from `at` on to `value`, and gives where they end.
 #[inline(always)]
 fn read_digits(bytes: &[u8], mut at: usize, mut value: u64) -> (u64, usize) {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
     loop {
-        let word = match bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
-            Some(word) => u64::from_le_bytes(*word),
-            None => last_word(bytes, at),
-        } ^ (EACH * u64::from(b'0'));
-        // A carry can spoil only the bytes after the first that is no digit.
-        let others = (word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80);
-        let count = others.trailing_zeros() / 8;
-        let word = word.unbounded_shl(64 - 8 * count);
-        let pairs = (word.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
-        let eight = fours.wrapping_mul(1 + (10_000 << 32)) >> 32;
-        value = value.wrapping_mul(POWERS[count as usize]).wrapping_add(eight);
+        let word = word_at(bytes, at);
+        let count = not_digits(word).trailing_zeros() / 8;
+        let more = value_of(word.unbounded_shl(64 - 8 * count));
+        value = value.wrapping_mul(POWERS[count as usize]).wrapping_add(more);
         at += count as usize;
         if count < 8 {
             return (value, at);
         }
     }
+}
+
+/// Eight bytes, the first lowest, in which each digit has become its value.
+#[inline(always)]
+fn word_at(bytes: &[u8], at: usize) -> u64 {
+    let word = match bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
+        Some(word) => u64::from_le_bytes(*word),
+        None => last_word(bytes, at),
+    };
+    word ^ (EACH * u64::from(b'0'))
+}
+
+/// The top bit of each byte that is no digit. A carry can spoil only the bytes after one that is
+/// not ASCII.
+#[inline(always)]
+fn not_digits(word: u64) -> u64 {
+    (word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80)
+}
+
+/// The number that eight digits spell.
+#[inline(always)]
+fn value_of(word: u64) -> u64 {
+    let pairs = (word.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(1 + (10_000 << 32)) >> 32
 }
 
 #[cold]
@@ -119,7 +162,7 @@ fn last_word(bytes: &[u8], at: usize) -> u64 {
 
 /// What a cell with this text is.
 pub(super) fn classify(text: &str) -> Seen {
-    match Plain::read(text.as_bytes(), 0, text.len()) {
+    match Plain::read::<false>(text.as_bytes(), 0, text.len()) {
         Some(plain) => plain.seen(),
         None if text.is_empty() => Seen::EMPTY,
         None if is_missing(text) => Seen::NA,
@@ -139,7 +182,7 @@ fn unusual_number(text: &str) -> Option<Seen> {
         let is_huge = integer(text, b'.').is_none();
         return Some(Seen::NUMBER | Seen::CODE.when(is_code) | Seen::HUGE.when(is_huge));
     }
-    if let Some(plain) = Plain::read(unsigned.as_bytes(), 0, unsigned.len()) {
+    if let Some(plain) = Plain::read::<false>(unsigned.as_bytes(), 0, unsigned.len()) {
         return Some(plain.seen());
     }
     let marks = [(b'.', ',', Seen::POINT), (b',', '.', Seen::COMMA)];
@@ -185,4 +228,34 @@ fn standard(text: &str, mark: u8) -> Option<Cow<'_, str>> {
         || groups.next().is_some_and(leads) && groups.all(|it| it.len() == 3 && is_group(it));
     (is_sound && !decimals.contains(group))
         .then(|| text.replace(group, "").replace(mark, ".").into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every text of up to `most` of these `letters`.
+    fn texts(letters: &str, most: usize) -> Vec<String> {
+        let longer =
+            |text: &String| Vec::from_iter(letters.chars().map(|it| format!("{text}{it}")));
+        let next = |texts: &Vec<String>| Some(texts.iter().flat_map(longer).collect());
+        std::iter::successors(Some(vec![String::new()]), next).take(most + 1).flatten().collect()
+    }
+
+    #[test]
+    #[cfg_attr(miri, ignore = "too slow")]
+    fn plain_numbers_of_any_length_are_those_of_the_standard_library() {
+        // The neighbours of the digits, bytes that carry, and lengths around that of a word.
+        for text in [texts("09.,-/:é", 5), texts("07.", 10), texts("7-.", 10)].concat() {
+            let expected = text.replace(',', ".").parse::<f64>().ok();
+            let mark = if text.contains(',') { b',' } else { b'.' };
+            let ways = [Plain::read::<true>, Plain::read::<false>];
+            for (read, after) in ways.into_iter().flat_map(|it| [(it, ""), (it, ",1234567")]) {
+                let plain = read(format!("1,{text}{after}").as_bytes(), 2, 2 + text.len());
+                let (float, integer) = plain.map(|it| (it.float(mark), it.integer())).unzip();
+                assert_eq!(float.flatten().map(f64::to_bits), expected.map(f64::to_bits), "{text}");
+                assert_eq!(integer.flatten(), text.parse().ok(), "{text}");
+            }
+        }
+    }
 }

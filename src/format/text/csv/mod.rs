@@ -40,9 +40,14 @@ impl Csv {
 
     /// The cell, if it is a number of the usual form that the options say nothing against.
     #[inline(always)]
-    fn plain(&self, piece: &[u8], records: &Records, position: usize) -> Option<Plain> {
+    fn plain<const FOR_VALUE: bool>(
+        &self,
+        piece: &[u8],
+        records: &Records,
+        position: usize,
+    ) -> Option<Plain> {
         let span = records.spans.get(position).filter(|_| self.options.missing.is_empty())?;
-        Plain::read(piece, span.start, span.end)
+        Plain::read::<FOR_VALUE>(piece, span.start, span.end)
     }
 
     fn classify(&self, cell: Cell) -> Seen {
@@ -70,10 +75,11 @@ impl Csv {
         let (position, mark) = (output.spelling.position, output.spelling.mark);
         match &mut output.room {
             Room::Plain(out) => {
-                let value = self.plain(piece, records, position).and_then(|it| match output.kind {
-                    Kind::Float => it.float(mark).map(f64::to_ne_bytes),
-                    _ => it.integer().map(i64::to_ne_bytes),
-                });
+                let value =
+                    self.plain::<true>(piece, records, position).and_then(|it| match output.kind {
+                        Kind::Float => it.float(mark).map(f64::to_ne_bytes),
+                        _ => it.integer().map(i64::to_ne_bytes),
+                    });
                 match value {
                     Some(value) => out.put(value),
                     None => self.put(records.cell(position), output.kind, mark, out),
@@ -141,7 +147,7 @@ impl Syntax for Csv {
                 return Err(self.ragged(&records));
             }
             for (position, tally) in survey.tallies.iter_mut().enumerate() {
-                let seen = match self.plain(bytes, &records, position) {
+                let seen = match self.plain::<false>(bytes, &records, position) {
                     Some(plain) => plain.seen() | Seen::BARE,
                     None => self.classify(records.cell(position)),
                 };
