@@ -9,6 +9,9 @@ use crate::random::Key;
 /// The places that a shuffle draws and prefetches before it uses them, as a large table is in no cache.
 const DRAWN_AHEAD: usize = 64;
 
+/// The longest table that stays in a core's own cache, where prefetching only costs.
+const CACHED: usize = 1 << 16;
+
 /// An order of `0..len`. It keeps its table's memory from one shuffle to the next.
 #[derive(Default)]
 pub(crate) struct Permutation {
@@ -47,6 +50,10 @@ impl Permutation {
         runs.iter().for_each(|run| self.table.extend(run.start as u32..run.end as u32));
         // Fisher-Yates forwards: each number takes a random place among those so far.
         let (table, mut rng, mut places) = (&mut self.table[..], key.rng(), [0; DRAWN_AHEAD]);
+        if len <= CACHED {
+            (1..len).for_each(|newest| table.swap(rng.below(newest + 1), newest));
+            return Ok(());
+        }
         for first in (1..len).step_by(DRAWN_AHEAD) {
             for (place, newest) in places.iter_mut().zip(first..len) {
                 *place = rng.below(newest + 1);
