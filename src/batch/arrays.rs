@@ -159,7 +159,7 @@ impl Batch {
         })?;
         let at = self.position(name).ok();
         let slot = Slot::inserted(values, at.map(|at| &mut self.slots[at]));
-        let fields = self.fields.get_or_insert_with(|| self.context.plan().fields().to_vec());
+        let mut fields = self.fields.take().map_or_else(|| self.fields().to_vec(), Vec::from);
         match at {
             Some(at) => (fields[at], self.slots[at]) = (field, slot),
             None => {
@@ -167,6 +167,7 @@ impl Batch {
                 self.slots.push(slot);
             }
         }
+        self.fields = Some(fields.into());
         Ok(())
     }
 }

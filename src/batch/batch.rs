@@ -45,8 +45,9 @@ pub struct Batch {
     pub(super) picks: Picks,
     pub(super) slots: Vec<Slot>,
     /// The dataset's, until one is inserted.
-    pub(super) fields: Option<Vec<Field>>,
-    skipped: Vec<(usize, Error)>,
+    pub(super) fields: Option<Box<[Field]>>,
+    /// Boxed, as is the above, since a batch past 128 bytes costs a call each time it is moved.
+    skipped: Box<[(usize, Error)]>,
     step: u64,
     epoch: u64,
     after: Position,
@@ -63,7 +64,7 @@ impl Batch {
             picks,
             slots,
             fields: None,
-            skipped: Vec::new(),
+            skipped: Box::default(),
             step: number,
             epoch,
             after,
