@@ -134,7 +134,8 @@ impl Batches {
 
     /// Leaves out up to `limit` samples that cannot be read or decoded, and lists them in
     /// [`Batch::skipped`]. A batch is then shorter, so steps stay equal on all ranks. Past the
-    /// limit, which is for this iterator, a batch with a bad sample is an `Err`.
+    /// limit, which is for this iterator, a batch with a bad sample is an `Err`. So is one that
+    /// does not fit in memory.
     pub fn skip_bad_samples(self, limit: usize) -> Self {
         self.set("skip_bad_samples", |settings| settings.bad_samples = limit)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::element::{Samples, Values, gather};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::load::Picks;
 use crate::random::Key;
 use crate::view::Plan;
@@ -83,6 +83,8 @@ impl Packer {
                 Ok(sample) => {
                     all.iter_mut().zip(sample).try_for_each(|(all, it)| all.append(it))?
                 }
+                // A lack of memory is no fault of the sample.
+                Err(error) if error.kind() == ErrorKind::TooLarge => return Err(error),
                 Err(error) => bad.push((at, error)),
             }
         }

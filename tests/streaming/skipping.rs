@@ -77,9 +77,12 @@ impl ChunkSource for Vast {
 
 #[test]
 fn a_lack_of_memory_makes_no_sample_a_bad_one() {
-    let vast = Dataset::from_source(Vast([Field::new("x", DType::U8, [1 << 20])])).unwrap();
-    for batches in [vast.batches(2), Mixture::new().with(vast.clone(), 1.0).batches(2)] {
-        let first = batches.shuffle(1, 0).skip_bad_samples(10).next().unwrap();
-        assert_eq!(first.unwrap_err().kind(), ErrorKind::TooLarge);
+    for budget in [1 << 30, 1 << 60] {
+        let source = Vast([Field::new("x", DType::U8, [1 << 20])]);
+        let vast = Dataset::options().memory(budget).from_source(source).unwrap();
+        for batches in [vast.batches(2), Mixture::new().with(vast.clone(), 1.0).batches(2)] {
+            let first = batches.shuffle(1, 0).skip_bad_samples(10).next().unwrap();
+            assert_eq!(first.unwrap_err().kind(), ErrorKind::TooLarge);
+        }
     }
 }
