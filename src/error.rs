@@ -80,7 +80,6 @@ pub enum ErrorKind {
 
 /// The choice that would mend an [`Error`], where its kind does not tell. The command names its flag.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(all(feature = "cli", feature = "parquet", feature = "remote")), allow(dead_code))]
 pub(crate) enum Remedy {
     /// Choose other fields.
     Fields,
@@ -97,6 +96,7 @@ pub(crate) enum Remedy {
     /// Count samples along the last axis.
     LastAxis,
     /// Make requests with no credentials.
+    #[cfg(feature = "remote")]
     Anonymous,
     /// CSV: name the character between cells.
     Delimiter,

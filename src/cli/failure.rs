@@ -71,6 +71,7 @@ fn flag_for(remedy: Remedy) -> &'static str {
         Remedy::PerClass => "use --classes-from-names or --fields",
         Remedy::Folders => "use --classes-from-names, --sample-per-file or --fields",
         Remedy::LastAxis => "use --samples-on-last-axis or --fields",
+        #[cfg(feature = "remote")]
         Remedy::Anonymous => "for public data use --anonymous",
         Remedy::Delimiter => "use --delimiter",
         Remedy::Decimal => "use --decimal",
