@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use percent_encoding::percent_decode_str;
 
@@ -15,6 +16,22 @@ const DELAY: Duration = Duration::from_millis(50);
 /// The bytes of objects, and the requests, that have been served.
 pub static BYTES: AtomicU64 = AtomicU64::new(0);
 pub static REQUESTS: AtomicU64 = AtomicU64::new(0);
+
+/// The bytes a second that all replies share; 0 for no limit.
+pub static LINK: AtomicU64 = AtomicU64::new(0);
+
+/// Waits until the link has carried `bytes` more.
+fn carry(bytes: usize) {
+    static FREE_AT: Mutex<Option<Instant>> = Mutex::new(None);
+    let speed @ 1.. = LINK.load(Relaxed) else { return };
+    let now = Instant::now();
+    let mut free_at = FREE_AT.lock().unwrap();
+    let arrival = free_at.map_or(now, |it| it.max(now))
+        + Duration::from_secs_f64(bytes as f64 / speed as f64);
+    *free_at = Some(arrival);
+    drop(free_at);
+    thread::sleep(arrival - now);
+}
 
 /// Serves each folder of `root` as a bucket, and gives the address.
 pub fn serve(root: PathBuf) -> String {
@@ -44,7 +61,8 @@ fn converse(root: &Path, mut stream: TcpStream) -> io::Result<()> {
         let (path, query) = target[1..].split_once('?').unwrap_or((&target[1..], ""));
         let (path, is_get) = (root.join(path), request.starts_with("GET"));
         if let Some(prefix) = query.split('&').find_map(|it| it.strip_prefix("prefix=")) {
-            let body = listing(&path, prefix);
+            let token = query.split('&').find_map(|it| it.strip_prefix("continuation-token="));
+            let body = listing(&path, prefix, token.map_or(0, |it| it.parse().unwrap()));
             let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len());
             stream.write_all(reply.as_bytes())?;
         } else if path.is_file() {
@@ -74,28 +92,37 @@ fn send(mut file: File, headers: &[String], is_get: bool, to: &mut TcpStream) ->
     if is_get {
         file.seek(SeekFrom::Start(range.start))?;
         let mut body = BufReader::with_capacity(256 << 10, file.take(count));
-        BYTES.fetch_add(io::copy(&mut body, to)?, Relaxed);
+        while let piece @ [_, ..] = body.fill_buf()? {
+            let len = piece.len();
+            carry(len);
+            to.write_all(piece)?;
+            BYTES.fetch_add(len as u64, Relaxed);
+            body.consume(len);
+        }
     }
     Ok(())
 }
 
-fn listing(bucket: &Path, prefix: &str) -> String {
+/// One page, which starts with the entry of number `first`.
+fn listing(bucket: &Path, prefix: &str, first: usize) -> String {
+    const PAGE: usize = 1000;
     let folder = &prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)];
-    let describe = |entry: fs::DirEntry| {
-        let key = format!("{folder}{}", entry.file_name().display());
-        key.starts_with(prefix).then(|| match entry.metadata().unwrap() {
-            it if it.is_dir() => {
-                format!("<CommonPrefixes><Prefix>{key}/</Prefix></CommonPrefixes>")
-            }
-            it => format!(
-                "<Contents><Key>{key}</Key><Size>{}</Size><ETag>\"1\"</ETag>\
-                 <LastModified>2026-01-01T00:00:00Z</LastModified></Contents>",
-                it.len()
-            ),
-        })
-    };
     let entries = fs::read_dir(bucket.join(folder)).into_iter().flatten().flatten();
-    let mut entries = Vec::from_iter(entries.filter_map(describe));
-    entries.sort();
-    format!("<ListBucketResult>{}</ListBucketResult>", entries.concat())
+    let mut keys =
+        Vec::from_iter(entries.map(|it| format!("{folder}{}", it.file_name().display())));
+    keys.retain(|key| key.starts_with(prefix));
+    keys.sort();
+    let describe = |key: &String| match fs::metadata(bucket.join(key)).unwrap() {
+        it if it.is_dir() => format!("<CommonPrefixes><Prefix>{key}/</Prefix></CommonPrefixes>"),
+        it => format!(
+            "<Contents><Key>{key}</Key><Size>{}</Size><ETag>\"1\"</ETag>\
+             <LastModified>2026-01-01T00:00:00Z</LastModified></Contents>",
+            it.len()
+        ),
+    };
+    let mut page = String::from_iter(keys.iter().skip(first).take(PAGE).map(describe));
+    if first + PAGE < keys.len() {
+        page += &format!("<NextContinuationToken>{}</NextContinuationToken>", first + PAGE);
+    }
+    format!("<ListBucketResult>{page}</ListBucketResult>")
 }

@@ -5,6 +5,7 @@ mod batches;
 mod holdout;
 #[cfg(feature = "image")]
 mod images;
+mod index;
 mod info;
 mod options;
 mod preprocessor;

@@ -27,7 +27,7 @@ pub(super) const DEFAULT_BUDGET: u64 = 1 << 30;
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct OpenOptions(Options);
+pub struct OpenOptions(pub(super) Options);
 
 impl Default for OpenOptions {
     fn default() -> Self {

@@ -34,7 +34,7 @@ pub(super) fn mount(fs: &FileSystem, path: &Path, when: Mount) -> Result<bool> {
         return Ok(fs.is_in_archive(path));
     }
     let name = FileName::of(path);
-    let blob = unpacked(fs.open(path)?)?;
+    let blob = unpacked(fs.open_for_header(path)?.blob)?;
     let members = if name.extension == "zip" {
         let members = zip::members(&blob).ok();
         members.filter(|it| when == Mount::Always || !holds_arrays(it) && !zip::is_foreign(it))

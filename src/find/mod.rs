@@ -88,10 +88,10 @@ pub(crate) fn open(path: &Path, options: &Options) -> Result<Opened> {
 }
 
 pub(crate) fn open_shards(paths: &[PathBuf], options: &Options) -> Result<Opened> {
-    ensure!(!paths.is_empty(), Invalid, "the list of shards is empty; expected at least one file");
     let fs = &FileSystem::new(&options.fs);
     let mut all = Vec::new();
-    for path in paths {
+    // A list that was made by listing a folder has its index too.
+    for path in paths.iter().filter(|path| !path.ends_with(storage::INDEX_NAME)) {
         all.extend(expand(fs, path)?.unwrap_or_else(|| vec![path.clone()]));
     }
     open_list(fs, &all, options)
@@ -160,6 +160,7 @@ fn open_list(fs: &FileSystem, paths: &[PathBuf], options: &Options) -> Result<Op
         Invalid,
         "templates need one folder or archive, not a list of files"
     );
+    ensure!(!paths.is_empty(), Invalid, "the list of shards is empty; expected at least one file");
     let mut paths = paths.iter().map(|path| fs.locate(path)).collect::<Result<Vec<_>>>()?;
     paths.sort_by_cached_key(|path| natural_key(path));
     if options.text == Some(Text::Files) {

@@ -1,5 +1,6 @@
 //! Decides which kind of dataset a folder is, where several could be read from it, and opens that.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::archives::{self, Mount};
@@ -188,9 +189,10 @@ fn check_no_rival(folder: &Folder, tables: &[Candidate]) -> Result<()> {
     let describes =
         |table: &Candidate| words(&table.name.stem).any(|(_, word)| is_among(DESCRIPTIONS, word));
     let are_descriptions = tables.iter().all(describes);
+    let stems: HashSet<&str> = tables.iter().map(|table| &*table.name.stem).collect();
     let is_rival = |path: &PathBuf| {
         let name = FileName::of(path);
-        let is_own = tables.iter().any(|table| table.path == *path || table.name.stem == name.stem);
+        let is_own = stems.contains(&*name.stem);
         let is_split = take_split(&name.stem).is_some_and(|(_, rest)| !is_by_product(&rest));
         let is_archive = archives::is_archive(path);
         !is_own

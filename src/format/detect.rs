@@ -6,7 +6,7 @@ use super::foreign;
 use super::text::{self, CsvOptions};
 use super::{DenseLayout, Format, Header, index, zip};
 use crate::error::Result;
-use crate::storage::{Blob, Codec, Inflated};
+use crate::storage::{Blob, Codec, Inflated, Opening};
 
 /// Enough to tell any format, and to hold the whole of most headers.
 pub(super) const HEAD: usize = 512;
@@ -54,10 +54,12 @@ pub(crate) fn detect(mut blob: Arc<dyn Blob>, options: &ReadOptions) -> Result<F
         head = blob.read_up_to(0, HEAD)?;
     }
     let mut format = by_content(&head, blob.len()?);
+    let mut _opening = None;
     if format.is_none()
         && let Some(codec) = Codec::of_content(&head)
     {
         blob = Arc::new(Inflated::new(blob, codec)?);
+        _opening = Some(Opening::of(&mut blob));
         head = blob.read_up_to(0, HEAD)?;
         format = by_content(&head, u64::MAX);
     }

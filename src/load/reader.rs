@@ -134,7 +134,8 @@ impl GroupReader {
         });
         let least = layout.iter().map(Column::least_memory).fold(0, u64::saturating_add);
         let is_plain = layout.iter().all(|column| !column.has_offsets);
-        let narrow = narrow_bytes(&layout).saturating_mul(rows.unwrap_or(usize::MAX));
+        let narrow = narrow_bytes(&layout)
+            .saturating_mul(rows.unwrap_or_else(|| window.most_samples(least)));
         let copy = match holding {
             GroupStorage::Arranged => narrow.min(ARRANGED) as u64,
             GroupStorage::Spilled => window.largest_group(),

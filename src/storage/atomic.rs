@@ -69,6 +69,10 @@ impl Staged {
         &self.target
     }
 
+    pub(super) fn temporary_path(&self) -> &Path {
+        self.temporary.path()
+    }
+
     pub(crate) fn file(&self) -> &File {
         self.temporary.as_file()
     }
@@ -120,6 +124,9 @@ pub(crate) struct Commit {
 }
 
 impl Commit {
+    pub(super) fn through(fs: &FileSystem) -> Self {
+        Self { fs: fs.clone(), written: Vec::new(), sent: Vec::new(), outdated: Vec::new() }
+    }
     /// What the files are saved through. It has to locate the path that the user gave.
     pub(crate) fn store(&self) -> &FileSystem {
         &self.fs

@@ -156,6 +156,21 @@ impl Blob for DataFile {
         self.check_filled(end.saturating_sub(buffer.len() as u64), buffer.len(), read)
     }
 
+    fn version(&self) -> Option<String> {
+        Some(
+            self.stamp
+                .modified?
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .ok()?
+                .as_nanos()
+                .to_string(),
+        )
+    }
+
+    fn remembers(&self) -> bool {
+        self.cache.is_some()
+    }
+
     fn recall(&self, key: &str) -> Option<Vec<u8>> {
         self.cache.as_ref()?.get(self.key(key))
     }

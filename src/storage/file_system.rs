@@ -11,6 +11,7 @@ use super::Blob;
 use super::archive::{ArchiveFolder, Member};
 use super::backend::{Backend, EntryType, FolderEntry};
 use super::cache::Cache;
+use super::index::{HeaderFile, KnownIndexes, NewIndexes};
 use super::local::Local;
 use super::url::{is_url, redacted};
 use crate::error::{At, Result, error};
@@ -23,6 +24,8 @@ pub(crate) struct FileSystemOptions {
     pub(crate) cache: Option<(PathBuf, u64)>,
     /// Look for no credentials, and send none.
     pub(crate) anonymous: bool,
+    /// Takes what opening finds, while indexes are being made.
+    pub(crate) indexing: Option<Arc<NewIndexes>>,
 }
 
 /// The way to every place. Clones share what they have learned.
@@ -31,6 +34,8 @@ pub(crate) struct FileSystem {
     local: Arc<Local>,
     remote: Option<Arc<dyn Backend>>,
     archives: Arc<Mutex<Vec<Arc<ArchiveFolder>>>>,
+    indexes: Arc<KnownIndexes>,
+    indexing: Option<Arc<NewIndexes>>,
 }
 
 impl Default for FileSystem {
@@ -47,7 +52,13 @@ impl FileSystem {
             Some(Arc::new(super::remote::Remote::new(cache.clone(), options.anonymous)) as _);
         #[cfg(not(feature = "remote"))]
         let remote = None;
-        Self { local: Arc::new(Local { cache }), remote, archives: Arc::default() }
+        Self {
+            local: Arc::new(Local { cache }),
+            remote,
+            archives: Arc::default(),
+            indexes: Arc::default(),
+            indexing: options.indexing.clone(),
+        }
     }
 
     /// Makes the archive at `path` a folder from here on.
@@ -99,6 +110,16 @@ impl FileSystem {
         match self.archive_of(path) {
             Some((archive, inside)) => archive.open(inside).at(path),
             None => self.with(path, |places| places.open(path)),
+        }
+    }
+
+    /// The same for a file of many samples, with what any index has on it.
+    pub(crate) fn open_for_header(&self, path: &Path) -> Result<HeaderFile> {
+        let blob = self.open(path)?;
+        match &self.indexing {
+            _ if self.is_in_archive(path) => Ok(HeaderFile { blob, note: None }),
+            Some(indexes) => Ok(HeaderFile { blob: indexes.add(path, blob)?, note: None }),
+            None => self.indexes.apply(self, path, blob),
         }
     }
 

@@ -335,6 +335,10 @@ impl Blob for Inflated {
         self.verified.get().copied().unwrap_or(0)
     }
 
+    fn remembers(&self) -> bool {
+        self.compressed.remembers()
+    }
+
     fn recall(&self, key: &str) -> Option<Vec<u8>> {
         self.compressed.recall(key)
     }

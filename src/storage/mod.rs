@@ -10,14 +10,18 @@ mod cache;
 mod codec;
 mod file;
 mod file_system;
+mod index;
 mod inflate;
+mod layer;
 mod local;
 mod member;
 mod memory;
 mod meter;
+mod packed;
 mod parking;
 #[cfg(feature = "remote")]
 mod remote;
+mod replay;
 mod scratch;
 mod scratch_folder;
 mod url;
@@ -35,11 +39,13 @@ pub(crate) use atomic::{Commit, Staged};
 pub(crate) use backend::{EntryType, FolderEntry};
 pub(crate) use codec::Codec;
 pub(crate) use file_system::{FileId, FileSystem, FileSystemOptions, same_file};
+pub(crate) use index::{HeaderFile, NAME as INDEX_NAME, NewIndexes, not_as_indexed};
 pub(crate) use inflate::Inflated;
 pub(crate) use member::ArchiveMember;
 pub use meter::bytes_read;
 #[cfg(feature = "remote")]
 pub(crate) use remote::may_keep;
+pub(crate) use replay::Opening;
 pub(crate) use scratch::{Region, check_scratch_room};
 pub use url::redacted;
 pub(crate) use url::{folder_of, is_url, parent};
@@ -72,6 +78,16 @@ pub(crate) trait Blob: Send + Sync {
 
     /// Whether each read waits for a network, so that many should be made at once.
     fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// What the storage calls these bytes, such as an ETag. It changes when they do.
+    fn version(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether [`Self::remember`] keeps anything.
+    fn remembers(&self) -> bool {
         false
     }
 

@@ -12,7 +12,7 @@ use crate::format::index::SafetensorsIndex;
 use crate::format::{
     DenseLayout, Format, Found, Header, MAX_HEADER, ReadOptions, detect, megatron, read_dense,
 };
-use crate::storage::{Blob, FileSystem, folder_of};
+use crate::storage::{Blob, FileSystem, HeaderFile, Opening, folder_of};
 
 impl Tensors {
     /// Reads the header of a file in any format, gzipped or not, going by its content. That may
@@ -59,7 +59,19 @@ impl Tensors {
 }
 
 fn read_header(fs: &FileSystem, path: &Path, options: &ReadOptions) -> Result<Header> {
-    let blob = fs.open(path)?;
+    let HeaderFile { mut blob, note } = fs.open_for_header(path)?;
+    let _opening = Opening::of(&mut blob);
+    let mut header = header_of(blob, fs, path, options)?;
+    header.notes.extend(note);
+    Ok(header)
+}
+
+fn header_of(
+    blob: Arc<dyn Blob>,
+    fs: &FileSystem,
+    path: &Path,
+    options: &ReadOptions,
+) -> Result<Header> {
     let beside = DenseLayout::path_beside(path);
     let vouched = fs.stat(&beside).is_ok_and(|kind| kind.is_some());
     if let Some(layout) = &options.layout {

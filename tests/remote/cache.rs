@@ -125,11 +125,10 @@ fn processes_share_it_and_may_be_killed(site: &Site) {
         command.env(JOB, job(site, folder, limit));
         command
     };
-    site.server.meddle(
-        |number, request, answer| {
-            if number < 8 { answer(request) } else { answer(request).cut(Cut::Stall) }
-        },
-    );
+    site.server.meddle(|_, request, answer| {
+        let reply = answer(request);
+        if reply.body.len() < 1 << 20 { reply } else { reply.cut(Cut::Stall) }
+    });
     let mut doomed =
         process(folder.path(), ROOMY).stdout(std::process::Stdio::null()).spawn().unwrap();
     soon(|| site.server.stalled() > 0);

@@ -282,3 +282,27 @@ fn an_address_is_not_signed_for_one_range() {
         assert_eq!(hub.server.requests().iter().filter(is_whole).count(), 1);
     });
 }
+
+#[test]
+fn shards_that_are_known_are_resolved_only_when_read() {
+    alone(|| {
+        let hub = Hub::start();
+        let save = |shards: u64| {
+            let options = SaveOptions::new().shard_size(4_110_000 / shards);
+            edition(0).save_with(hub.local(0, "data/train.safetensors"), options).unwrap();
+        };
+        let resolved_to_open = || {
+            hub.calls();
+            assert_eq!(Dataset::open(URL).unwrap().len(), 4000);
+            hub.calls().1
+        };
+        save(10);
+        assert_eq!([resolved_to_open(), resolved_to_open()], [10, 0]);
+
+        // So many shards are saved with an index, of which two are checked at once.
+        set("XDG_CACHE_HOME", "/dev/null/none");
+        save(40);
+        assert_eq!(resolved_to_open(), 3);
+        assert_same(&streamed(), URL, &hub.local(0, ""));
+    });
+}

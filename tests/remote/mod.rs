@@ -12,6 +12,7 @@ mod faults;
 #[cfg(target_os = "linux")]
 mod fork;
 mod hub;
+mod index;
 mod manual;
 mod outage;
 mod reading;

@@ -7,6 +7,7 @@ mod convert;
 mod data;
 mod failure;
 mod images;
+mod index;
 mod input;
 mod inspect;
 mod interrupt;
@@ -37,6 +38,7 @@ enum Command {
     Preview(preview::Preview),
     Convert(Box<convert::Convert>),
     Verify(verify::Verify),
+    Index(index::Index),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Command::Preview(preview) => preview.run(),
         Command::Convert(convert) => convert.run(),
         Command::Verify(verify) => verify.run(),
+        Command::Index(index) => index.run(),
     };
     result.and_then(|text| print(&text)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

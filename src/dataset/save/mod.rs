@@ -1,6 +1,7 @@
 //! Saves datasets and tensors, streaming and atomically.
 
 mod guard;
+mod index;
 mod names;
 mod options;
 mod shards;

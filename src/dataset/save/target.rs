@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::guard::{InputGuard, Loss, Replacement};
+use super::index::SaveIndex;
 use super::names::OutputNames;
 use super::options::SaveOptions;
 use crate::error::{At, Result, error};
@@ -21,6 +22,7 @@ pub(super) struct SaveTarget {
     /// What the format cannot hold of the fields, once they are known.
     format_losses: Vec<String>,
     commit: Commit,
+    index: Option<SaveIndex>,
     /// The files that have been begun.
     files: Vec<PathBuf>,
     /// The shards that are finished, and how many there will be, if that is known.
@@ -44,7 +46,14 @@ impl SaveTarget {
         let chosen_keys = options.own.metadata.keys().cloned().collect();
         options.own.metadata = metadata.clone().into_iter().chain(options.own.metadata).collect();
         let shards = options.shard_size.is_none().then_some(1);
+        // Ranks would overwrite each other's index.
+        let index = options
+            .rank
+            .is_none()
+            .then(|| SaveIndex::new(commit.store(), &names.path, names.format, shards.is_none()))
+            .flatten();
         Ok(Self {
+            index,
             names,
             options,
             guard: InputGuard::default(),
@@ -114,6 +123,7 @@ impl SaveTarget {
             } else if let Some(codec) = self.names.codec().filter(|_| !is_layout) {
                 file = file.compressed(codec, go_on)?;
             }
+            self.index.iter_mut().try_for_each(|index| index.add(&file))?;
             self.commit.add(file)?;
         }
         self.finished += 1;
@@ -141,6 +151,7 @@ impl SaveTarget {
             let counted = |path: &Path| OutputNames::counted(path, self.finished);
             self.files.iter_mut().for_each(|path| *path = counted(path));
             self.commit.retarget(counted);
+            self.index.iter().for_each(|index| index.entries.retarget(counted));
         }
         let own = HashSet::<_>::from_iter(&self.files);
         let shards = self.earlier_shards()?;
@@ -166,7 +177,10 @@ impl SaveTarget {
         self.commit.send(&go_on)?;
         // Syncing can take long, and this is the last moment to stop.
         go_on()?;
-        self.commit.finish()
+        let fs = self.commit.store().clone();
+        self.commit.finish()?;
+        self.index.into_iter().for_each(|index| index.write(&fs));
+        Ok(())
     }
 
     /// The shards that the name has stood for until now, which would be read with new ones.

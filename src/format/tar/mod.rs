@@ -189,6 +189,11 @@ impl TarShard {
                 each(&mut archive, &member, &suffix, [seen - 1, slot])?;
             }
         }
+        // Where the walk has come to the chunk's end, it has counted the samples.
+        let samples = self.chunks[chunk].samples;
+        if seen > samples || seen <= last && seen < samples {
+            return Err(crate::storage::not_as_indexed());
+        }
         if self.chunks.len() == 1 {
             self.blob.rest();
         }

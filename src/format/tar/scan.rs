@@ -190,7 +190,22 @@ impl TarScan {
         let chunk = |(offset, samples, bytes)| TarChunk { offset, samples, bytes };
         let all_stats = all_stats.into_iter().map(stats).collect();
         let chunks = chunks.into_iter().map(chunk).collect();
-        Some(Self { all_stats, chunks, end, left_over, links, manifest })
+        Some(Self { all_stats, chunks, end, left_over, links, manifest }).filter(Self::is_possible)
+    }
+
+    /// Whether a scan could have found this. An index comes with the data, and may hold anything.
+    fn is_possible(&self) -> bool {
+        const MOST: u64 = 1 << 48;
+        const MEMBER: u64 = 512;
+        let ends = self.chunks.iter().skip(1).map(|next| next.offset).chain([self.end]);
+        let is_possible = |(chunk, end): (&TarChunk, u64)| {
+            (1..=end.saturating_sub(chunk.offset) / MEMBER).contains(&(chunk.samples as u64))
+                && chunk.bytes.iter().all(|&bytes| bytes < MOST)
+        };
+        self.end < MOST
+            && self.all_stats.len() <= MAX_SUFFIXES
+            && self.all_stats.iter().all(|it| it.count as u64 <= self.end / MEMBER)
+            && self.chunks.iter().zip(ends).all(is_possible)
     }
 }
 

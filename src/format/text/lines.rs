@@ -154,7 +154,7 @@ pub(crate) fn whole_text(blob: &Arc<dyn Blob>, encoding: &'static Encoding) -> R
     let bytes = blob.read_up_to(source.start(), MAX_FILE as usize + 1)?;
     check_size(bytes.len() as u64)?;
     Ok(source
-        .decode(&bytes, PieceExtent { offset: 0, len: bytes.len(), line: 1 })?
+        .decode(&bytes, PieceExtent { offset: 0, len: bytes.len(), line: 1, checksum: None })?
         .text
         .into_owned())
 }

@@ -18,7 +18,7 @@ use crate::error::{Remedy, Result, ensure, error};
 use crate::storage::{Blob, BlobReader};
 
 /// The most bytes in a record, with any line breaks that it quotes.
-const MAX_RECORD: usize = 64 << 20;
+pub(super) const MAX_RECORD: usize = 64 << 20;
 
 /// The bytes in a piece, unless its records are very wide.
 pub(super) const PIECE: usize = 256 << 10;
@@ -43,6 +43,8 @@ pub(super) struct PieceExtent {
     pub(super) len: usize,
     /// The line of the piece's first byte, counted from 1.
     pub(super) line: u64,
+    /// That of its bytes, where the scan is remembered and so may outlive them.
+    pub(super) checksum: Option<u32>,
 }
 
 /// Whole records, as text.
@@ -188,7 +190,7 @@ impl PieceReader<'_> {
             );
             size = MAX_RECORD.min(2 * size);
         };
-        let extent = PieceExtent { offset: self.offset, len, line: self.line };
+        let extent = PieceExtent { offset: self.offset, len, line: self.line, checksum: None };
         let rest = self.ahead.split_off(len);
         let bytes = std::mem::replace(&mut self.ahead, rest);
         self.offset += len as u64;
@@ -246,6 +248,12 @@ impl<'a> TextPiece<'a> {
         self.counted.set((position, lines));
         self.first_line + lines
     }
+}
+
+pub(super) fn checksum(bytes: &[u8]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum()
 }
 
 /// Lines end in LF, CRLF or CR.

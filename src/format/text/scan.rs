@@ -7,7 +7,7 @@ use super::cache::cached_scan;
 use crate::format::Format;
 
 use super::parsed::{CellWriter, ParsedFile};
-use super::pieces::{PIECE, TextSource};
+use super::pieces::{PIECE, TextSource, checksum};
 use super::stats::ColumnStats;
 use super::syntax::{Syntax, TextScan};
 use crate::error::{Error, Result};
@@ -45,8 +45,9 @@ impl Scanner {
         settings: &impl Debug,
     ) -> Result<Scanned> {
         let parsed = ParsedFile::new(text.stored_len()?, self.budget);
-        let scan =
-            cached_scan(&*text.blob, self.format, settings, || scan(&text, &*syntax, &parsed))?;
+        let scan = cached_scan(&*text.blob, self.format, settings, syntax.known_columns(), || {
+            scan(&text, &*syntax, &parsed)
+        })?;
         Ok(Scanned { text, syntax, scan, parsed })
     }
 }
@@ -69,7 +70,8 @@ fn scan(text: &TextSource, syntax: &dyn Syntax, parsed: &ParsedFile) -> Result<T
         let mut scan = TextScan { all_stats, ..TextScan::default() };
         let mut cells = CellWriter::default();
         while let Some((number, piece)) = next() {
-            let outcome = piece.and_then(|(extent, bytes)| {
+            let outcome = piece.and_then(|(mut extent, bytes)| {
+                extent.checksum = text.blob.remembers().then(|| checksum(&bytes));
                 cells.start_piece(parsed.is_keeping());
                 let rows = syntax.scan(&text.decode(&bytes, extent)?, &mut scan, &mut cells)?;
                 scan.chunks.extend((rows > 0).then_some((extent, rows)));

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use super::output::{ColumnOutput, Room};
 use super::parsed::ParsedFile;
-use super::pieces::{PieceExtent, TextSource};
+use super::pieces::{PieceExtent, TextSource, checksum};
 use super::schema::{CellType, InferredColumn, InferredSchema};
 use super::syntax::Syntax;
 use crate::element::{Block, Column};
 use crate::error::{At, Result};
 use crate::format::{Access, ChunkTable, Format, Table};
+use crate::storage::not_as_indexed;
 
 /// A file, and what its scan found.
 pub(super) struct TextFile {
@@ -110,6 +111,9 @@ impl Table for TextTable {
             }
             let mut bytes = vec![0; extent.len];
             text.blob.read_exact_at(extent.offset, &mut bytes)?;
+            if extent.checksum.is_some_and(|expected| expected != checksum(&bytes)) {
+                return Err(not_as_indexed());
+            }
             syntax.read(&text.decode(&bytes, extent)?, runs, &mut outputs)
         };
         read().at(self.path())

@@ -170,7 +170,10 @@ impl Site for Bucket {
 
     async fn open(&self, key: &str, stamp: &ObjectVersion) -> Attempt<RemoteFile> {
         let version = Version { bucket: self.clone(), path: path(key)?, stamp: stamp.clone() };
-        let identity = Some(CacheKey::of((&self.0.site, key, stamp)));
+        let identity = Some(super::site::ObjectIdentity {
+            key: CacheKey::of((&self.0.site, key, stamp)),
+            version: stamp.tag.clone().unwrap_or_else(|| stamp.modified.to_string()),
+        });
         Ok(RemoteFile::Remote { ranges: Arc::new(version), len: stamp.len.unwrap_or(0), identity })
     }
 

@@ -17,7 +17,9 @@ use super::http::{header, whole};
 use super::link::{Link, Login, Visitor};
 use super::retry::retrying;
 use super::settings::{endpoint, in_home, is_on, path_in, var};
-use super::site::{ObjectVersion, Pages, RemoteEntry, RemoteFile, RemoteListing, Site, split};
+use super::site::{
+    ObjectIdentity, ObjectVersion, Pages, RemoteEntry, RemoteFile, RemoteListing, Site, split,
+};
 use crate::error::{Error, Result, ensure, error};
 use crate::storage::cache::CacheKey;
 use crate::sync::lock_uninherited;
@@ -208,7 +210,10 @@ impl Site for Hub {
         Ok(RemoteFile::Remote {
             ranges,
             len,
-            identity: Some(CacheKey::of((&self.id, key, version, len))),
+            identity: Some(ObjectIdentity {
+                key: CacheKey::of((&self.id, key, version, len)),
+                version: version.clone(),
+            }),
         })
     }
 }

@@ -29,6 +29,13 @@ pub(crate) fn may_keep(more: u64) -> bool {
     spare_scratch() >= kept.saturating_mul(2).saturating_add(more).saturating_add(ALWAYS_FREE)
 }
 
+/// The block that a small `read` starts in, as far as it is `wanted`.
+pub(super) fn widened(read: Range<u64>, wanted: &Range<u64>) -> Option<Range<u64>> {
+    let start = read.start / BLOCK * BLOCK;
+    (read.end - read.start < BLOCK && wanted.contains(&read.start))
+        .then(|| start.max(wanted.start)..wanted.end.min(start + BLOCK))
+}
+
 /// Takes the bytes of a range in order.
 pub(super) type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 
@@ -77,42 +84,36 @@ impl Kept {
     ) -> Result<()> {
         while !buffer.is_empty() {
             let end = offset + buffer.len() as u64;
-            let is_small = end - offset < BLOCK;
-            let block = offset / BLOCK * BLOCK..(offset / BLOCK + 1) * BLOCK;
-            let widened = if is_small && wanted.contains(&offset) {
-                block.start.max(wanted.start)..block.end.min(wanted.end)
-            } else {
-                offset..end
-            };
-            let done = match self.find(offset, widened)? {
-                PieceLookup::Kept(range, bytes) => {
-                    let len = (end.min(range.end) - offset) as usize;
-                    bytes.read_at(offset - range.start, &mut buffer[..len]).map(|()| len)?
-                }
-                PieceLookup::Claimed(mut piece)
-                    if piece.range.start == offset && piece.range.end <= end =>
-                {
-                    let part = &mut buffer[..(piece.range.end - offset) as usize];
-                    origin.fill(offset, part)?;
-                    piece.bytes =
-                        piece.room().and_then(|mut room| room.append(part).ok().map(|()| room));
-                    part.len()
-                }
-                PieceLookup::Claimed(mut piece) => {
-                    let mut room = piece.room();
-                    if room.is_some() {
-                        origin.stream(piece.range.clone(), &mut |bytes| {
-                            _ = room.take_if(|room| room.append(bytes).is_err())
-                        })?;
+            let done =
+                match self.find(offset, widened(offset..end, &wanted).unwrap_or(offset..end))? {
+                    PieceLookup::Kept(range, bytes) => {
+                        let len = (end.min(range.end) - offset) as usize;
+                        bytes.read_at(offset - range.start, &mut buffer[..len]).map(|()| len)?
                     }
-                    // A full disk costs only speed.
-                    if room.is_none() {
-                        wanted = 0..0;
+                    PieceLookup::Claimed(mut piece)
+                        if piece.range.start == offset && piece.range.end <= end =>
+                    {
+                        let part = &mut buffer[..(piece.range.end - offset) as usize];
+                        origin.fill(offset, part)?;
+                        piece.bytes =
+                            piece.room().and_then(|mut room| room.append(part).ok().map(|()| room));
+                        part.len()
                     }
-                    piece.bytes = room;
-                    0
-                }
-            };
+                    PieceLookup::Claimed(mut piece) => {
+                        let mut room = piece.room();
+                        if room.is_some() {
+                            origin.stream(piece.range.clone(), &mut |bytes| {
+                                _ = room.take_if(|room| room.append(bytes).is_err())
+                            })?;
+                        }
+                        // A full disk costs only speed.
+                        if room.is_none() {
+                            wanted = 0..0;
+                        }
+                        piece.bytes = room;
+                        0
+                    }
+                };
             offset += done as u64;
             buffer = &mut buffer[done..];
         }

@@ -11,11 +11,11 @@ use tokio::sync::Semaphore;
 use super::ahead::Ahead;
 use super::fault::{Attempt, Fault};
 use super::fork::Busy;
-use super::kept::{Kept, Origin, Sink};
+use super::kept::{Kept, Origin, Sink, widened};
 use super::retry::{Breaker, Retry};
 use super::runtime::block_on;
 use super::settings::connections;
-use super::site::Ranges;
+use super::site::{ObjectIdentity, Ranges};
 
 use crate::error::{At, Result};
 use crate::storage::cache::{BLOCK, Cache, CacheKey};
@@ -46,7 +46,7 @@ pub(super) struct Object {
     path: PathBuf,
     ranges: Arc<dyn Ranges>,
     len: u64,
-    caches: Option<(Arc<Caches>, CacheKey)>,
+    caches: Option<(Arc<Caches>, ObjectIdentity)>,
     kept: Arc<Kept>,
     breaker: Arc<Breaker>,
     ahead: Ahead,
@@ -58,7 +58,7 @@ impl Object {
         path: &Path,
         ranges: Arc<dyn Ranges>,
         len: u64,
-        caches: Option<(Arc<Caches>, CacheKey)>,
+        caches: Option<(Arc<Caches>, ObjectIdentity)>,
         kept: Arc<Kept>,
         breaker: Arc<Breaker>,
     ) -> Self {
@@ -88,7 +88,12 @@ impl Object {
             let wanted = if reads_all() { part.start..part.end.min(self.len) } else { 0..0 };
             let fetch = |offset, buffer: &mut [u8]| match &self.caches {
                 Some((caches, object)) if let Some(cache) = &caches.chosen => {
-                    self.read_cached(cache, *object, offset, buffer)
+                    self.fill_cache(
+                        cache,
+                        object.key,
+                        widened(offset..offset + buffer.len() as u64, &wanted),
+                    )?;
+                    self.read_cached(cache, object.key, offset, buffer)
                 }
                 _ => self.kept.read(offset, buffer, wanted.clone(), self),
             };
@@ -104,7 +109,36 @@ impl Object {
             .chosen
             .as_deref()
             .or_else(|| caches.for_scans.get_or_init(Cache::of_user).as_ref())?;
-        Some((cache, object.and(("scan", scan))))
+        Some((cache, object.key.and(("scan", scan))))
+    }
+
+    /// Puts the blocks within `range` into the cache as they arrive, so that they take no memory.
+    fn fill_cache(&self, cache: &Cache, object: CacheKey, range: Option<Range<u64>>) -> Result<()> {
+        let Some(range) = range.filter(|_| cache.admits()) else { return Ok(()) };
+        let end = if range.end == self.len { range.end.div_ceil(BLOCK) } else { range.end / BLOCK };
+        let is_missing = |block: &u64| !cache.has(object.and(block));
+        let mut missing = Vec::from_iter((range.start.div_ceil(BLOCK)..end).filter(is_missing));
+        let _claim = self.claims.take(&missing);
+        missing.retain(is_missing);
+        for run in missing.chunk_by(|a, b| a + 1 == *b).take_while(|_| cache.admits()) {
+            let mut number = run[0];
+            let mut block = Vec::new();
+            let mut sink = |mut bytes: &[u8]| {
+                while !bytes.is_empty() {
+                    let lacking = BLOCK.min(self.len - number * BLOCK) as usize - block.len();
+                    let (now, later) = bytes.split_at(lacking.min(bytes.len()));
+                    block.extend(now);
+                    if now.len() == lacking {
+                        cache.put(object.and(number), &block);
+                        block.clear();
+                        number += 1;
+                    }
+                    bytes = later;
+                }
+            };
+            self.stream(run[0] * BLOCK..self.len.min((run[run.len() - 1] + 1) * BLOCK), &mut sink)?;
+        }
+        Ok(())
     }
 
     fn read_cached(
@@ -260,6 +294,14 @@ impl Blob for Object {
 
     fn is_remote(&self) -> bool {
         true
+    }
+
+    fn version(&self) -> Option<String> {
+        Some(self.caches.as_ref()?.1.version.clone())
+    }
+
+    fn remembers(&self) -> bool {
+        self.caches.is_some()
     }
 
     fn recall(&self, key: &str) -> Option<Vec<u8>> {

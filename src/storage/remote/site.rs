@@ -67,9 +67,16 @@ pub(super) enum RemoteFile {
     Remote {
         ranges: Arc<dyn Ranges>,
         len: u64,
-        /// The same only for the same bytes, if the site gives a way to tell.
-        identity: Option<CacheKey>,
+        /// `None` if the site gives no way to tell one version from another.
+        identity: Option<ObjectIdentity>,
     },
+}
+
+pub(super) struct ObjectIdentity {
+    /// The same only for the same bytes at the same place.
+    pub(super) key: CacheKey,
+    /// What the site calls this version of the object.
+    pub(super) version: String,
 }
 
 pub(super) type ByteStream = LocalBoxStream<'static, Attempt<Bytes>>;

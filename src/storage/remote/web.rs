@@ -12,7 +12,7 @@ use super::fault::{Attempt, Fault};
 use super::http::{header, whole};
 use super::link::{Link, Login, Visitor, content_range, version};
 use super::retry::retrying;
-use super::site::{ObjectVersion, RemoteEntry, RemoteFile, RemoteListing, Site};
+use super::site::{ObjectIdentity, ObjectVersion, RemoteEntry, RemoteFile, RemoteListing, Site};
 use super::spool::Spooled;
 use crate::error::{Result, error};
 use crate::storage::cache::CacheKey;
@@ -201,8 +201,10 @@ impl Site for Web {
     async fn open(&self, key: &str, _: &ObjectVersion) -> Attempt<RemoteFile> {
         let (link, _) = self.file(key).await?;
         let query = unsigned(self.query(key).unwrap_or_default());
-        let identity =
-            link.version.as_ref().map(|it| CacheKey::of((&self.site, key, &query, link.len, it)));
+        let identity = link.version.clone().map(|version| ObjectIdentity {
+            key: CacheKey::of((&self.site, key, &query, link.len, &version)),
+            version,
+        });
         Ok(RemoteFile::Remote { len: link.len, ranges: link, identity })
     }
 }

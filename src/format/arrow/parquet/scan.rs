@@ -24,6 +24,29 @@ pub(super) struct LeafScan {
 
 impl LeafScan {
     pub(super) fn new(shared: &ColumnarFile, column: usize, stored: &LeafEncoding) -> Self {
+        let blob = &shared.file.blob;
+        let key = format!("parquet pages 1 of leaf {}", shared.leaves[column].number);
+        let recalled = blob.recall(&key).and_then(|json| spans::from_json(&json, &stored.parts));
+        let (spans, faults) = match recalled {
+            Some(spans) => (spans, Vec::new()),
+            None => {
+                let (spans, faults) = Self::find(shared, column, stored);
+                let is_free = |part: &ColumnChunk| part.payload.is_some() && spans::is_whole(part);
+                if faults.is_empty() && !stored.parts.iter().all(is_free) {
+                    blob.remember(&key, &|| spans::to_json(&spans));
+                }
+                (spans, faults)
+            }
+        };
+        let memory = |span: &Span| (span.rows, shared.memory(column, span.rows, span.payload));
+        Self { table: ChunkTable::uneven(spans.iter().map(memory)), spans, faults }
+    }
+
+    fn find(
+        shared: &ColumnarFile,
+        column: usize,
+        stored: &LeafEncoding,
+    ) -> (Vec<Span>, Vec<(usize, Error)>) {
         let file = &shared.file;
         let leaf = &shared.leaves[column];
         let find = |part: &ColumnChunk, payload| {
@@ -31,7 +54,7 @@ impl LeafScan {
             catch(ErrorKind::Corrupt, "the file is damaged: its reader", find)
         };
         let Some((first, later)) = stored.parts.split_first() else {
-            return Self { spans: Vec::new(), table: ChunkTable::uneven([]), faults: Vec::new() };
+            return Default::default();
         };
         let mut found = vec![find(first, first.payload)];
 
@@ -61,8 +84,7 @@ impl LeafScan {
                 vec![Span::whole(part, part.payload.unwrap_or(part.uncompressed))]
             }));
         }
-        let memory = |span: &Span| (span.rows, shared.memory(column, span.rows, span.payload));
-        Self { table: ChunkTable::uneven(spans.iter().map(memory)), spans, faults }
+        (spans, faults)
     }
 
     fn numbers(&self, rows: &Range<usize>) -> Range<usize> {

@@ -22,6 +22,9 @@ const SMALL_PART: u64 = 64 << 10;
 /// What a walk reads at a time where it needs the pages, or waits for a network.
 pub(super) const STRIDE: u64 = 4 << 20;
 
+/// The most headers of one part that are fetched one by one.
+const MOST_REQUESTS: u64 = 128;
+
 /// Pages that are read together: one in which rows start, and any that only go on with its last.
 pub(super) struct Span {
     pub(super) bytes: Range<u64>,
@@ -63,6 +66,42 @@ pub(super) fn spans(
         }
         _ => walk(file, leaf, stored, part, payload),
     }
+}
+
+type StoredSpan = (u64, u64, usize, bool, u64, u64);
+
+pub(super) fn to_json(spans: &[Span]) -> Vec<u8> {
+    let store = |it: &Span| {
+        (it.bytes.start, it.bytes.end, it.rows, it.continues, it.payload, it.uncompressed)
+    };
+    serde_json::to_vec(&Vec::<StoredSpan>::from_iter(spans.iter().map(store))).unwrap_or_default()
+}
+
+/// `None` unless the spans fill these `parts`. An index comes with the data, and may hold anything.
+pub(super) fn from_json(json: &[u8], parts: &[ColumnChunk]) -> Option<Vec<Span>> {
+    let restore = |(start, end, rows, continues, payload, uncompressed): StoredSpan| Span {
+        bytes: start..end,
+        rows,
+        continues,
+        payload,
+        uncompressed,
+    };
+    let spans =
+        Vec::from_iter(serde_json::from_slice::<Vec<_>>(json).ok()?.into_iter().map(restore));
+    let mut rest = spans.iter();
+    for part in parts {
+        let mut left = part.rows.len();
+        let mut at = part.bytes.start;
+        while left > 0 {
+            let is_first = left == part.rows.len();
+            let span = rest.next().filter(|it| it.rows > 0 && !(is_first && it.continues))?;
+            left = left.checked_sub(span.rows)?;
+            at = [at, span.bytes.start, span.bytes.end, part.bytes.end]
+                .is_sorted()
+                .then_some(span.bytes.end)?;
+        }
+    }
+    rest.next().is_none().then_some(spans)
 }
 
 /// `whole` times `own / all`.
@@ -108,7 +147,9 @@ fn walk(
     let is_even = leaf.lists.iter().all(Option::is_some)
         && Some(part.levels) == width.checked_mul(part.rows.len() as u64);
     let is_text = leaf.is_binary() && stored.descriptor.physical_type() == Physical::BYTE_ARRAY;
-    let is_far = file.blob.is_remote() && part.bytes.end - part.bytes.start > 4 * STRIDE;
+    // Each header is a request that waits for the one before it, so a long chain costs more than all its bytes.
+    let is_far = file.blob.is_remote()
+        && part.pages.map_or(part.uncompressed >> 20, |it| it as u64) > MOST_REQUESTS;
     let stride = if !is_even || is_far { STRIDE } else { 1 << 10 };
     let mut cursor = PageReader { file, end: part.bytes.end, stride, start: 0, held: Bytes::new() };
     let decode = |pages| page::reader(&stored.descriptor, part.codec, pages);
