@@ -133,6 +133,16 @@ fn read_whole(
     Ok(())
 }
 
+/// The files, or other sources with no inputs, that `columns` come from.
+fn count_leaves(source: &dyn Source, columns: &[usize]) -> usize {
+    source
+        .inputs(columns)
+        .iter()
+        .map(|(input, columns)| count_leaves(*input, columns))
+        .sum::<usize>()
+        .max(1)
+}
+
 fn read_pieces(
     source: &Arc<dyn Source>,
     request: Request,
@@ -151,7 +161,11 @@ fn read_pieces(
     let bytes = (table.bytes() / 128).clamp(least, most);
     // A piece is held twice: as the source has it, and as rows.
     let depth = scheduler.width(2 * bytes.max(table.largest()), spare);
-    let samples = (bytes / table.sample_bytes().max(1)) as usize;
+    let mut samples = (bytes / table.sample_bytes().max(1)) as usize;
+    if access.remote {
+        // The files of one piece are fetched in turn.
+        samples = samples.min(source.len().div_ceil(count_leaves(&**source, columns)));
+    }
     let pieces = request.runs.iter().flat_map(|run| pieces(&table, run.clone(), samples));
     ColumnReader::new(source, columns).read_all(pieces, scheduler, depth, out)
 }
