@@ -13,6 +13,9 @@ mod time;
 
 mod element;
 
+#[cfg(feature = "audio")]
+mod audio;
+
 #[cfg(feature = "image")]
 mod image;
 
@@ -36,9 +39,13 @@ mod find;
 
 mod dataset;
 
+#[cfg(feature = "audio")]
+pub use audio::Audio;
 #[cfg(any(feature = "cli", feature = "image"))]
 pub use batch::PreviewOptions;
 pub use batch::{Batch, Batches, Collated, rank_from_env};
+#[cfg(any(feature = "audio", feature = "image"))]
+pub use dataset::Decode;
 pub use dataset::{
     Dataset, Info, Mixture, OpenOptions, Preprocessor, PreprocessorOptions, SaveOptions,
     Statistics, Tokenizer, Writer,
@@ -61,6 +68,11 @@ pub use {half, ndarray, rand, serde_json};
 /// The manual's examples run as tests.
 #[cfg(doctest)]
 mod manual {
+    #[cfg(feature = "audio")]
+    #[doc = include_str!("../docs/audio.md")]
+    mod audio {}
+    #[doc = include_str!("../docs/hdf5.md")]
+    mod hdf5 {}
     #[doc = include_str!("../docs/code.md")]
     mod code {}
     #[doc = include_str!("../docs/columns.md")]

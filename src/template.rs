@@ -133,6 +133,20 @@ impl Template {
         })
     }
 
+    /// The text that parts `name` from a later name or wildcard in its level.
+    pub(crate) fn separator_after(&self, name: &str) -> Option<&str> {
+        let wanted = self.number_of(name)?;
+        self.levels.iter().find_map(|level| {
+            let Level::Name(parts) = level else { return None };
+            parts.windows(3).find_map(|parts| match parts {
+                [Part::Name { number, .. }, Part::Text(text), _] if *number == wanted => {
+                    Some(text.as_str())
+                }
+                _ => None,
+            })
+        })
+    }
+
     /// Whether only a listing can tell which file some values stand for.
     pub(crate) fn has_wildcards(&self) -> bool {
         self.parts().any(|part| matches!(part, Part::Wildcard))

@@ -6,10 +6,12 @@
 mod child;
 mod common;
 
+mod audio;
 mod bad_days;
 mod batches;
 mod files;
 mod formats;
+mod hdf5;
 mod images;
 mod opening;
 mod orders;

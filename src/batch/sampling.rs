@@ -28,7 +28,12 @@ impl Sampling {
         let at = plan.position(name)?;
         let field = &plan.fields()[at];
         if field.is_sequence() || field.width() != 1 || field.classes().is_some() {
-            return Ok(Self::ByLength { lengths: load::lengths(plan, at)?, by_tokens, scale: 1 });
+            // A damaged recording fails its own batch, unless that skips it.
+            return Ok(Self::ByLength {
+                lengths: load::lengths_with(plan, at, load::OnBadSample::Skip)?,
+                by_tokens,
+                scale: 1,
+            });
         }
         // Durations in seconds would otherwise all be about as long.
         let scale = if field.dtype.is_float() { 1000 } else { 1 };

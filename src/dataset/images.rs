@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::Dataset;
+use super::decode::{Decode, sealed};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::field::DType;
 use crate::image::{Image, Pipeline, Views};
@@ -15,30 +16,17 @@ use crate::view::{Output, PerSample, Plan, Sample, WorkKind};
 /// How many samples are tried for an image that shows the size of them all.
 const EXAMPLES: usize = 100;
 
+impl Decode for Image {}
+
+impl sealed::MakesView for Image {
+    fn view_of(self, files: &Dataset, name: &str) -> Result<Dataset> {
+        files.decode_views(name, [(name, self)])
+    }
+}
+
 /// Views of images. They work on each sample as its batch is made, on the workers, and a
 /// normalisation that follows is done in the same pass.
 impl Dataset {
-    /// Decodes a field of JPEG, PNG, WebP or BMP files to `u8` of `[channels, height, width]`,
-    /// set upright as their EXIF data says and taken through the steps of `image`.
-    ///
-    /// If no step settles the size, the first image is read to find it, and any of another size is
-    /// an error. So is a damaged image; see [`Batches::skip_bad_samples`](crate::Batches::skip_bad_samples).
-    /// So is a mask that would not lie on its image, as when EXIF data turns only one of them.
-    ///
-    /// A value given to [`pad`](Self::pad) before this is the default for [`Image::fill`].
-    ///
-    /// ```no_run
-    /// use ndbatch::{Dataset, Image};
-    ///
-    /// let train = Dataset::open("imagenet")?
-    ///     .decode("image", Image::rgb().random_resized_crop(224, 224).random_flip())?
-    ///     .normalize_channels("image", 0, &[123.7, 116.3, 103.5], &[58.4, 57.1, 57.4])?;
-    /// # Ok::<(), ndbatch::Error>(())
-    /// ```
-    pub fn decode(&self, name: &str, image: Image) -> Result<Self> {
-        self.decode_views(name, [(name, image)])
-    }
-
     /// Decodes each file once, and makes several fields in its place, which draw independently.
     /// The views agree on [`ignore_exif`](Image::ignore_exif), and masks do not mix with others.
     ///
@@ -67,7 +55,7 @@ impl Dataset {
             .collect::<Result<Vec<_>>>()?;
         let outputs =
             names.iter().zip(&pipelines).map(|(name, it)| it.output(name.as_ref())).collect();
-        self.view(self.plan.pixels(
+        self.view(self.plan.with_decoded(
             &[self.plan.position(name)?],
             outputs,
             Arc::new(Views { pipelines, lead: None }),
@@ -129,7 +117,7 @@ impl Dataset {
                 .then(|| (names[0].as_ref().to_owned(), !steps.ignores_exif));
             let inputs = [positions[number], positions[0]];
             let inputs = &inputs[..1 + usize::from(lead.is_some())];
-            plan = plan.pixels(
+            plan = plan.with_decoded(
                 inputs,
                 vec![pipeline.output(names[number].as_ref())],
                 Arc::new(Views { pipelines: vec![pipeline], lead }),
@@ -227,7 +215,7 @@ impl Dataset {
     pub fn augment(&self, name: &str, image: Image) -> Result<Self> {
         let pipeline = self.for_arrays(name, image)?;
         let outputs = vec![pipeline.output(name)];
-        self.view(self.plan.pixels(
+        self.view(self.plan.with_decoded(
             &[self.plan.position(name)?],
             outputs,
             Arc::new(Views { pipelines: vec![pipeline], lead: None }),

@@ -1,7 +1,11 @@
 //! The front door: the user's methods, and saving.
 
 mod arrays;
+#[cfg(feature = "audio")]
+mod audio;
 mod batches;
+#[cfg(any(feature = "audio", feature = "image"))]
+mod decode;
 mod holdout;
 #[cfg(feature = "image")]
 mod images;
@@ -32,6 +36,8 @@ use crate::tensors::Tensors;
 use crate::view::{Plan, SharedPlan};
 
 pub use batches::Mixture;
+#[cfg(any(feature = "audio", feature = "image"))]
+pub use decode::Decode;
 pub use info::Info;
 pub use options::OpenOptions;
 pub use preprocessor::{Preprocessor, PreprocessorOptions};

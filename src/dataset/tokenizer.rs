@@ -51,12 +51,14 @@ impl Tokenizer {
         let fs = crate::storage::FileSystem::default();
         let path = fs.locate(path.as_ref())?;
         let read = || {
-            let json = fs.open(&path)?.read_up_to(0, LARGEST + 1)?;
+            let file = fs.open(&path)?;
+            let len = file.len()?;
             ensure!(
-                json.len() <= LARGEST,
+                len <= LARGEST as u64,
                 Unsupported,
                 "a tokenizer is past the limit of {LARGEST} bytes"
             );
+            let json = file.read_up_to(0, len as usize)?;
             library(crate::ErrorKind::NotData, "expected a Hugging Face tokenizer.json", || {
                 tokenizers::from_bytes(&json)
             })

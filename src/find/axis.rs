@@ -23,6 +23,10 @@ pub(super) fn has_samples_last(array: &Field, count: Option<usize>) -> bool {
 
 /// The same bytes with their axes reversed, which is the same as reading them in the other order.
 pub(super) fn reversed(mut entry: Entry) -> Result<Entry> {
+    let stored = entry.field.clone();
+    let by_sample =
+        || error!(Invalid, "{stored} is stored by sample, so these are not on its last axis");
+    entry.field.shape.reverse();
     match &mut entry.place {
         Place::Strided(it) if it.arrangement == Arrangement::RowMajor => {
             it.arrangement = Arrangement::Fortran;
@@ -30,14 +34,11 @@ pub(super) fn reversed(mut entry: Entry) -> Result<Entry> {
         Place::Strided(it) if it.arrangement == Arrangement::Fortran => {
             it.arrangement = Arrangement::RowMajor;
         }
-        _ => {
-            let field = &entry.field;
-            return Err(error!(
-                Invalid,
-                "{field} is stored by sample, so these are not on its last axis"
-            ));
+        Place::Table(table, _) => {
+            let turned = entry.field.of_samples().and_then(|(_, sample)| table.reversed(&sample));
+            *table = turned.ok_or_else(by_sample)??;
         }
+        Place::Strided(_) => return Err(by_sample()),
     }
-    entry.field.shape.reverse();
     Ok(entry)
 }

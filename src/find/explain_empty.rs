@@ -39,7 +39,7 @@ pub(super) fn explain(folder: &Folder) -> Error {
     suggest::with_templates(error, folder)
 }
 
-/// The error for a Zarr store, or a folder of videos or sounds.
+/// The error for a Zarr store, or a folder of videos.
 fn known_kind(root: &Folder) -> Option<Error> {
     let mut near =
         std::iter::successors(Some(root), |folder| folder.folders().first()).take(MAX_DEPTH + 1);
@@ -53,17 +53,13 @@ fn known_kind(root: &Folder) -> Option<Error> {
                 "this is a Zarr store; load it with `zarr`, and save its arrays as .npy"
             ));
         }
-        let has = |kinds| {
-            listing.files.iter().any(|name| is_among(kinds, &FileName::of(name.as_ref()).extension))
+        let is_video = |name: &&OsString| {
+            is_among("avi m4v mkv mov mp4 mpeg mpg webm", &FileName::of(name.as_ref()).extension)
         };
-        let kind = [
-            ("avi m4v mkv mov mp4 mpeg mpg webm", "videos"),
-            ("flac m4a mp3 ogg opus wav", "sounds"),
-        ];
-        let (_, kind) = kind.into_iter().find(|(extensions, _)| has(extensions))?;
+        listing.files.iter().find(is_video)?;
         let error = error!(
             NotData,
-            "this is a folder of {kind}, which a template gives as bytes for a `map` to decode"
+            "this is a folder of videos, which a template gives as bytes for a `map` to decode"
         );
         Some(suggest::with_templates(error, root))
     })

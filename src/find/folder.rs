@@ -11,7 +11,7 @@ use super::listing::{data_among, is_stray, is_wrapper};
 use super::names::natural_key;
 use super::options::Options;
 use crate::error::Result;
-use crate::format::files::is_image;
+use crate::format::files::{is_image, is_sound};
 use crate::storage::{EntryType, FileSystem, is_url};
 use crate::sync::{Threads, map_each};
 
@@ -142,15 +142,16 @@ impl Folder {
         Ok(folders.iter().find(|folder| folder.path.file_name() == Some(name.as_ref())))
     }
 
-    pub(super) fn has_images(&self) -> bool {
-        self.listing().is_ok_and(|listing| listing.files.iter().any(|name| is_image(name)))
+    pub(super) fn has_media(&self) -> bool {
+        self.listing()
+            .is_ok_and(|listing| listing.files.iter().any(|name| is_image(name) || is_sound(name)))
     }
 
     /// The files that may be data, going by their names, in natural order.
     pub(super) fn paths(&self) -> &[PathBuf] {
         self.data_paths.get_or_init(|| {
             let Ok(listing) = self.listing() else { return Vec::new() };
-            let own = listing.files.iter().filter(|name| !is_image(name));
+            let own = listing.files.iter().filter(|name| !is_image(name) && !is_sound(name));
             let mut paths = Vec::from_iter(own.map(|name| self.path.join(name)));
             paths.extend(listing.split_off_wrappers().1.iter().flat_map(Self::unwrapped));
             paths.retain(|path| !is_stray(path));

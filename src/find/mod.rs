@@ -7,7 +7,7 @@
 //! 3. **Open.** [`mod@open`] reads the chosen tables, and [`join`] makes one plan.
 //!
 //! A file for each sample is found by the [`matches`] of templates: a user's [`templates`], or those
-//! that folders of [`images`] stand for. In doubt, the error has some to [`suggest`].
+//! that folders of [`media`] stand for. In doubt, the error has some to [`suggest`].
 //! [`detection`] reads the boxes on images.
 //! [`hub`] knows where a Hugging Face dataset lists its files, and [`siblings`] finds the other
 //! splits of the one that was opened.
@@ -22,10 +22,10 @@ mod detection;
 mod explain_empty;
 mod folder;
 mod hub;
-mod images;
 mod join;
 mod listing;
 mod matches;
+mod media;
 mod named_files;
 mod names;
 mod numbering;
@@ -164,7 +164,7 @@ fn open_list(fs: &FileSystem, paths: &[PathBuf], options: &Options) -> Result<Op
     let mut paths = paths.iter().map(|path| fs.locate(path)).collect::<Result<Vec<_>>>()?;
     paths.sort_by_cached_key(|path| natural_key(path));
     if options.text == Some(Text::Files) {
-        return finish(images::open_text_file(fs, paths, options)?, options);
+        return finish(media::open_text_file(fs, paths, options)?, options);
     }
     let files = Vec::from_iter(paths.iter().map(|path| Candidate::unopened(path)));
     let opened = open_listed(fs, files.clone(), options)?;
@@ -182,7 +182,7 @@ fn open_path(fs: &FileSystem, path: &Path, options: &Options) -> Result<Opened> 
             "templates need a folder, or a tar or zip archive, but this is another file"
         )),
         Some(storage::EntryType::File) if options.text == Some(Text::Files) => {
-            images::open_text_file(fs, vec![path.to_owned()], options)
+            media::open_text_file(fs, vec![path.to_owned()], options)
         }
         Some(storage::EntryType::File) => open_file(fs, path, options),
         None => open_absent(fs, path, options),

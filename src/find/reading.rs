@@ -7,7 +7,7 @@ use super::archives::{self, Mount};
 use super::candidate::{Candidate, Category};
 use super::folder::Folder;
 use super::hub::{self, Repository};
-use super::images::{self, ImageTree};
+use super::media::{self, MediaTree};
 use super::names::{FileName, is_among, is_by_product, names_a_label, words};
 use super::open::{open_files, open_repository};
 use super::opened::Opened;
@@ -22,11 +22,13 @@ enum Reading {
     /// A file of arrays for each sample or each class.
     ArrayFolders,
     /// Files whose names say how they fit together, with any images that they may name.
-    Files(Vec<Candidate>, Option<ImageTree>),
+    Files(Vec<Candidate>, Option<MediaTree>),
     Repository(Repository),
-    Images(ImageTree),
+    Images(MediaTree),
     /// Images with boxes, which only reading their annotations shows.
     Detection(Box<Opened>),
+    /// Speech corpora with layouts of their own.
+    Speech(Box<Opened>),
     /// Plain text, as the options say.
     Texts,
     /// Plain text, under the options that its layout suggests.
@@ -39,15 +41,15 @@ pub(super) fn open_folder(folder: &Folder) -> Result<Opened> {
     let Folder { fs, options, .. } = folder;
     match decide(folder)? {
         Reading::Templates => templates::open(folder),
-        Reading::Texts => images::open_texts(folder, true),
-        Reading::FoundTexts(folder) => images::open_texts(&folder, false),
-        Reading::Detection(opened) => Ok(*opened),
+        Reading::Texts => media::open_texts(folder, true),
+        Reading::FoundTexts(folder) => media::open_texts(&folder, false),
+        Reading::Detection(opened) | Reading::Speech(opened) => Ok(*opened),
         Reading::ArrayFolders => classes::open(folder),
         Reading::Files(files, images) => {
             let mut passed = search::passed_over(folder, &files);
             let mut opened = open_files(fs, files, None, options, Vec::new())?;
             if let Some(images) = images {
-                let named = images::add_named(folder, &images, &mut opened)?;
+                let named = media::add_named(folder, &images, &mut opened)?;
                 passed.retain(|path| !named.iter().any(|it| it.starts_with(path)));
             }
             opened
@@ -56,11 +58,11 @@ pub(super) fn open_folder(folder: &Folder) -> Result<Opened> {
                 .extend(shard_sets::left_out(passed.iter().map(PathBuf::as_path)));
             Ok(opened)
         }
-        Reading::Repository(repository) if repository.is_images => {
-            images::open_by_card(folder, repository)
+        Reading::Repository(repository) if repository.is_media => {
+            media::open_by_card(folder, repository)
         }
         Reading::Repository(repository) => open_repository(fs, repository, options),
-        Reading::Images(tree) => images::open(folder, tree),
+        Reading::Images(tree) => media::open(folder, tree),
         Reading::Archive(path) => super::open_path(fs, &path, options),
     }
 }
@@ -90,8 +92,12 @@ fn decide(folder: &Folder) -> Result<Reading> {
     }
     let others = search(folder, Sought::Others, MAX_DEPTH);
     let has_tables = others.iter().flatten().any(|file| file.kind != Category::Doubtful);
-    let tree = images::list(folder, has_tables)?;
-    if let Some(tree) = tree.as_ref().filter(|_| detection::is_wanted(options))
+    let tree = media::list(folder, has_tables)?;
+    if let Some(opened) = tree.as_ref().and_then(|tree| media::open_speech(folder, tree)) {
+        return Ok(Reading::Speech(Box::new(opened?)));
+    }
+    if let Some(tree) =
+        tree.as_ref().filter(|tree| tree.holds_images() && detection::is_wanted(options))
         && let Some(opened) = detection::coco::open_folder(folder)
             .transpose()
             .or_else(|| detection::yolo::open(folder, tree).transpose())
@@ -99,7 +105,7 @@ fn decide(folder: &Folder) -> Result<Reading> {
         return Ok(Reading::Detection(Box::new(opened?)));
     }
     let tree = match tree {
-        Some(tree) if !has_tables || images::outrank_tables(folder, &tree)? => {
+        Some(tree) if !has_tables || media::outrank_tables(folder, &tree)? => {
             return Ok(Reading::Images(tree));
         }
         tree => tree,
@@ -116,7 +122,7 @@ fn decide(folder: &Folder) -> Result<Reading> {
         }
         (others, _) => match only_archive(folder, &others)? {
             Some(path) => Ok(Reading::Archive(path)),
-            None if others.is_empty() => match images::text_samples(folder)? {
+            None if others.is_empty() => match media::text_samples(folder)? {
                 Some(texts) => Ok(Reading::FoundTexts(Box::new(texts))),
                 None => Err(explain_empty::explain(folder)),
             },
@@ -139,7 +145,12 @@ fn arrays_or_tables(folder: &Folder, arrays: Vec<Candidate>) -> Result<Reading> 
     }
     let mut tables = search(folder, Sought::Others, MAX_DEPTH).unwrap_or_default();
     tables.retain(|file| file.kind != Category::Doubtful);
-    let are_by_products = arrays.iter().all(|file| is_by_product(&file.name.stem));
+    // Keras saves models as HDF5, under any name.
+    let may_be_models = !is_dataset && (tables.is_empty() || !tables.iter().all(describes));
+    let are_by_products = arrays.iter().all(|file| {
+        is_by_product(&file.name.stem)
+            || may_be_models && file.format() == Some(crate::Format::Hdf5)
+    });
     if has_card
         && (!tables.is_empty() || !is_dataset)
         && let Ok(Some(repository)) = hub::find(folder)
@@ -148,9 +159,9 @@ fn arrays_or_tables(folder: &Folder, arrays: Vec<Candidate>) -> Result<Reading> 
         return Ok(Reading::Repository(repository));
     }
     if are_by_products {
-        let tree = images::list(folder, true)?;
+        let tree = media::list(folder, true)?;
         match tree {
-            Some(tree) if images::outrank_tables(folder, &tree)? => {
+            Some(tree) if media::outrank_tables(folder, &tree)? => {
                 return Ok(Reading::Images(tree));
             }
             _ if tables.iter().any(|it| !is_by_product(&it.name.stem)) => {
@@ -178,16 +189,20 @@ fn options_choose(folder: &Folder) -> bool {
         || !options.sequences.is_empty()
 }
 
+/// Whether a table is named like a description of other data.
+fn describes(table: &Candidate) -> bool {
+    const DESCRIPTIONS: &str = "categories class classes index info label labels mapping meta metadata \
+        names statistics stats submission summary vocab";
+    words(&table.name.stem).any(|(_, word)| is_among(DESCRIPTIONS, word))
+}
+
 /// Fails if tables of no split lie beside what is more likely the data: a text or an archive that
 /// is named for a split or, where the tables are named as descriptions, any.
 fn check_no_rival(folder: &Folder, tables: &[Candidate]) -> Result<()> {
-    const DESCRIPTIONS: &str = "categories class classes index info label labels mapping meta metadata \
-        names statistics stats submission summary vocab";
     if tables.iter().any(|table| table.split().is_some() || table.kind == Category::Doubtful) {
         return Ok(());
     }
-    let describes =
-        |table: &Candidate| words(&table.name.stem).any(|(_, word)| is_among(DESCRIPTIONS, word));
+
     let are_descriptions = tables.iter().all(describes);
     let stems: HashSet<&str> = tables.iter().map(|table| &*table.name.stem).collect();
     let is_rival = |path: &PathBuf| {

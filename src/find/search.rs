@@ -89,6 +89,11 @@ fn own_files(folder: &Folder, sought: Sought) -> Vec<Candidate> {
     let best = folder.files().iter().map(|file| file.kind).filter(is_sought).min();
     let mut files =
         Vec::from_iter(folder.files().iter().filter(|it| Some(it.kind) == best).cloned());
+    // HDF5 beside other arrays is mostly what those were made from, or a model.
+    let is_hdf5 = |file: &Candidate| file.format() == Some(crate::Format::Hdf5);
+    if !files.iter().all(is_hdf5) {
+        files.retain(|file| !is_hdf5(file));
+    }
     overrule_by_indexes(&mut files);
     files
 }
@@ -225,7 +230,7 @@ pub(super) fn passed_over(folder: &Folder, found: &[Candidate]) -> Vec<std::path
 }
 
 fn holds_data(folder: &Folder, depth: usize) -> bool {
-    folder.has_images()
+    folder.has_media()
         || folder.paths().iter().any(|it| is_named_as_data(it))
         || depth > 0 && folder.folders().iter().take(2).any(|below| holds_data(below, depth - 1))
 }

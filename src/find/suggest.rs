@@ -9,7 +9,7 @@ use super::folder::FileTree;
 use super::names::{SEPARATORS, labels_pixels, names_a_field};
 use super::splits::with_split_as_name;
 use crate::error::{Error, Remedy, error};
-use crate::format::files::is_image;
+use crate::format::files::{is_image, is_sound};
 use crate::template::Template;
 
 const MOST_FOLDERS: usize = 12;
@@ -127,6 +127,18 @@ impl Family {
         is_image(format!("x{}", self.ending).as_ref())
     }
 
+    /// A name for the field of these files.
+    fn field(&self) -> &'static str {
+        let is_sounds = is_sound(format!("x{}", self.ending).as_ref());
+        if self.is_images() {
+            "image"
+        } else if is_sounds {
+            "audio"
+        } else {
+            "file"
+        }
+    }
+
     /// `open` spells each open level, by its place among them.
     fn template(&self, open: impl Fn(usize) -> String, id: &str) -> String {
         let mut place = 0..;
@@ -217,7 +229,7 @@ fn offers(mut families: Vec<Family>) -> Vec<String> {
         );
     }
     for family in &families {
-        let field = if family.is_images() { "image" } else { "file" };
+        let field = family.field();
         let labelled = |level: Option<usize>| {
             move |place| if Some(place) == level { "{label}" } else { "*" }.to_owned()
         };

@@ -26,7 +26,9 @@ pub(super) fn open(folder: &Folder) -> Result<Opened> {
                 folder,
             ));
         }
-        classes.extend(matches.distinct(LABEL));
+        let labels = matches.distinct(LABEL);
+        check_label_is_one_part(&template, &labels)?;
+        classes.extend(labels);
         classes.extend(classes_beside(folder, &template)?);
         all.push(matches);
     }
@@ -46,6 +48,25 @@ pub(super) fn open(folder: &Folder) -> Result<Opened> {
     let provenance =
         Provenance { files: vec![path.clone()], splits, split, notes, ..Provenance::default() };
     Ok(Opened { plan: Plan::from_entries(&entries, options.budget)?, provenance })
+}
+
+/// `{label}_*` reads `7_theo_3` as the label `7_theo`, which suits `great_dane_12` and `pug_3`.
+/// Where every label has taken in the separator, its first part may as well be the class.
+fn check_label_is_one_part(template: &Template, labels: &BTreeSet<String>) -> Result<()> {
+    let Some(separator) = template.separator_after(LABEL) else { return Ok(()) };
+    let first_parts = labels.iter().map(|label| Some(label.split_once(separator)?.0));
+    let Some(first_parts) = first_parts.collect::<Option<BTreeSet<_>>>() else { return Ok(()) };
+    match labels.first().zip(first_parts.first()) {
+        Some((label, part)) if (2..labels.len()).contains(&first_parts.len()) => Err(error!(
+            Invalid,
+            "the template {template} gives {} labels such as {label:?}, but may mean {} such as \
+             {part:?}; for the short ones add another `{separator}*` after {{label}}, and for the \
+             long ones write {{class}} and call `categorize(\"class\")`",
+            labels.len(),
+            first_parts.len()
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// The labels of the other splits, where the template or its folder spells out one split.

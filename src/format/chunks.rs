@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::error::Result;
+
 /// How a dataset's samples are cut into chunks, which follow each other without a gap.
 #[derive(Clone, Debug)]
 pub struct ChunkTable(Chunking);
@@ -289,4 +291,31 @@ impl From<EqualChunks> for ChunkTable {
     fn from(equal: EqualChunks) -> Self {
         Self(Chunking::Equal(equal))
     }
+}
+
+/// Cuts `runs` where they cross from one piece into the next, and hands `each` every piece that
+/// they touch, with the runs counted from its start. `piece_at` tells a position's piece.
+pub(crate) fn by_piece(
+    runs: &[Range<usize>],
+    piece_at: impl Fn(usize) -> (usize, Range<usize>),
+    mut each: impl FnMut(usize, &[Range<usize>]) -> Result<()>,
+) -> Result<()> {
+    let mut piece = 0;
+    let mut span = 0..0;
+    let mut inside = Vec::new();
+    for mut run in runs.iter().cloned() {
+        while !run.is_empty() {
+            if !span.contains(&run.start) {
+                if !inside.is_empty() {
+                    each(piece, &inside)?;
+                }
+                inside.clear();
+                (piece, span) = piece_at(run.start);
+            }
+            let end = run.end.min(span.end);
+            inside.push(run.start - span.start..end - span.start);
+            run.start = end;
+        }
+    }
+    if inside.is_empty() { Ok(()) } else { each(piece, &inside) }
 }

@@ -67,6 +67,8 @@ formats! {
     Libsvm => text::LIBSVM,
     /// Plain text, which is only read.
     Text => text::PLAIN,
+    /// HDF5, MATLAB 7.3 and NetCDF-4, which are only read, with the `hdf5` feature.
+    Hdf5 => hdf5::FORMAT,
 }
 
 pub(crate) struct Descriptor {

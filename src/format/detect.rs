@@ -111,6 +111,8 @@ fn by_name(head: &[u8], extension: &str, options: &ReadOptions) -> Result<Format
     }
     match extension {
         _ if options.csv.is_some() => Ok(Format::Csv),
+        // Its signature may follow a block of a user's own.
+        "h5" | "hdf5" | "he5" => Ok(Format::Hdf5),
         // The oldest archives have no mark.
         "tar" | "tgz" => Ok(Format::Tar),
         _ => Err(foreign::unknown(head, extension)),

@@ -20,6 +20,14 @@ pub(crate) fn is_image(name: &OsStr) -> bool {
     IMAGE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
+/// Whether a file is named as a recording. The last three kinds cannot be decoded here.
+pub(crate) fn is_sound(name: &OsStr) -> bool {
+    let extension = Path::new(name).extension().unwrap_or_default();
+    ["wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// How many files are asked for their size. Asking a million would take minutes on a cold disk.
 const WEIGHED: usize = 256;
 

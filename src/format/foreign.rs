@@ -8,6 +8,7 @@ const EXPORT: &str = "export it as CSV or Parquet";
 const ONE_SAMPLE: &str =
     "decode such files in a `ChunkSource`, or save their values together as .npy or .npz";
 const PICKLE: &str = "a Python pickle, which is never evaluated";
+const RECORDINGS: &str = "open the folder that holds the recordings";
 const PICTURES: &str = "open the folder that holds the images";
 
 /// Something that is known by the bytes at an offset.
@@ -37,8 +38,12 @@ const SIGNATURES: &[Foreign] = &[
     at(0, b"\x80\x04\x95", PICKLE, RESAVE),
     at(0, b"\x80\x05\x95", PICKLE, RESAVE),
     at(2, b"cnumpy", PICKLE, RESAVE),
-    at(0, b"MATLAB ", "a MATLAB file", "load it with SciPy or h5py, and save its arrays as .npz"),
-    at(0, b"\x89HDF", "an HDF5 file", "load it with h5py, and save its arrays as .npy or .npz"),
+    at(
+        0,
+        b"MATLAB 5",
+        "a MATLAB file of version 5 to 7",
+        "save it with `-v7.3`, or load it with SciPy and save its arrays as .npz",
+    ),
     at(0, b"\x0e\x03\x13\x01", "an HDF4 file", RESAVE),
     at(0, b"CDF\x01", "a NetCDF file", RESAVE),
     at(0, b"CDF\x02", "a NetCDF file", RESAVE),
@@ -62,9 +67,9 @@ const SIGNATURES: &[Foreign] = &[
     at(344, b"n+1\0", "a NIfTI volume", ONE_SAMPLE),
     at(128, b"DICM", "a DICOM image", ONE_SAMPLE),
     at(0, b"NRRD000", "an NRRD volume", ONE_SAMPLE),
-    at(8, b"WAVEfmt", "a WAV recording", ONE_SAMPLE),
-    at(0, b"fLaC", "a FLAC recording", ONE_SAMPLE),
-    at(0, b"OggS\0", "an Ogg recording", ONE_SAMPLE),
+    at(8, b"WAVEfmt", "a WAV recording", RECORDINGS),
+    at(0, b"fLaC", "a FLAC recording", RECORDINGS),
+    at(0, b"OggS\0", "an Ogg recording", RECORDINGS),
     at(0, b"\x89PNG\r\n", "a PNG image", PICTURES),
     at(6, b"JFIF\0", "a JPEG image", PICTURES),
     at(6, b"Exif\0", "a JPEG image", PICTURES),

@@ -13,6 +13,7 @@ mod descriptor;
 mod detect;
 pub(crate) mod files;
 mod foreign;
+mod hdf5;
 mod idx;
 pub(crate) mod index;
 mod llmc;
@@ -47,7 +48,7 @@ pub use chunks::{Chunk, ChunkTable};
 pub use dense::DenseLayout;
 pub use descriptor::Format;
 
-pub(crate) use chunks::{EqualChunks, Overlap};
+pub(crate) use chunks::{EqualChunks, Overlap, by_piece};
 pub(crate) use dense::read_dense;
 pub(crate) use descriptor::{Content, SaveSetting};
 pub(crate) use detect::{Found, ReadOptions, detect, unpacked};

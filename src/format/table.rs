@@ -55,6 +55,11 @@ pub(crate) trait Table: Any + Send + Sync {
         None
     }
 
+    /// The table of one array with its axes in reverse, whose samples are then this `field`, if it can be read so.
+    fn reversed(&self, _field: &crate::Field) -> Option<Result<Arc<dyn Table>>> {
+        None
+    }
+
     /// Whether [`Self::chunks`] goes by the columns in use. If not, it goes by those that the
     /// dataset was opened with.
     fn weighs_selection(&self) -> bool {

@@ -43,8 +43,8 @@ pub(crate) use passes::join::join;
 pub(crate) use passes::sort::{class_members, sort_by};
 pub(crate) use passes::times::parse_time;
 pub(crate) use passes::{
-    drop_missing, filter, filter_text, given_lengths, group_numbers, lengths, scan_field, series,
-    texts, with_fixed_lengths,
+    drop_missing, filter, filter_text, given_lengths, group_numbers, lengths, lengths_with,
+    scan_field, series, texts, with_fixed_lengths,
 };
 pub(crate) use residency::Faults;
 use residency::cache_small_fields;

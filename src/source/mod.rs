@@ -244,33 +244,6 @@ pub(crate) fn or_faults(
     Ok(())
 }
 
-/// Cuts `runs` where they cross from one piece into the next, and hands `each` every piece that
-/// they touch, with the runs counted from its start. `piece_at` tells a position's piece.
-pub(crate) fn by_piece(
-    runs: &[Range<usize>],
-    piece_at: impl Fn(usize) -> (usize, Range<usize>),
-    mut each: impl FnMut(usize, &[Range<usize>]) -> Result<()>,
-) -> Result<()> {
-    let mut piece = 0;
-    let mut span = 0..0;
-    let mut inside = Vec::new();
-    for mut run in runs.iter().cloned() {
-        while !run.is_empty() {
-            if !span.contains(&run.start) {
-                if !inside.is_empty() {
-                    each(piece, &inside)?;
-                }
-                inside.clear();
-                (piece, span) = piece_at(run.start);
-            }
-            let end = run.end.min(span.end);
-            inside.push(run.start - span.start..end - span.start);
-            run.start = end;
-        }
-    }
-    if inside.is_empty() { Ok(()) } else { each(piece, &inside) }
-}
-
 /// Joins ascending runs that touch or overlap.
 pub(crate) fn merge(runs: impl IntoIterator<Item = Range<usize>>) -> Vec<Range<usize>> {
     let mut merged = Vec::<Range<usize>>::new();

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::{Request, RowIndex, Source, by_piece, or_faults, read_parts};
+use super::{Request, RowIndex, Source, or_faults, read_parts};
 use crate::element::{Block, Column, Sizes};
 use crate::error::Result;
+use crate::format::by_piece;
 use crate::format::{Access, ChunkTable, SampleOrigin, Table};
 use crate::sync::lock;
 

@@ -20,9 +20,11 @@ impl Assembly<'_> {
             return Ok(());
         }
         // A field that is decoded together with its image is checked as that is done.
-        let has_lead =
-            plan.image_stages(field).all(|stage| stage.views().is_some_and(|it| it.lead.is_some()));
-        if has_lead && (0..plan.fields.len()).all(|other| plan.image_stages(other).count() <= 1) {
+        let has_lead = plan
+            .decoding_stages(field)
+            .all(|stage| stage.views().is_some_and(|it| it.lead.is_some()));
+        if has_lead && (0..plan.fields.len()).all(|other| plan.decoding_stages(other).count() <= 1)
+        {
             return Ok(());
         }
         let mut images = Vec::new();
@@ -66,7 +68,7 @@ impl Assembly<'_> {
         }
         // The files may be a map's output, which has no rows.
         let mut rows = Assembly::new(plan, self.rows, self.ids);
-        let first = plan.image_stages(field).next().expect("it has a pipeline");
+        let first = plan.decoding_stages(field).next().expect("it has a pipeline");
         let (files, recipe) =
             &first.inputs[usize::from(first.views().is_some_and(Views::turns_with_lead))];
         let files = rows.make(files, recipe, None)?;
@@ -89,9 +91,9 @@ impl Plan {
     fn pipelines(&self, field: usize) -> Vec<&Pipeline> {
         let pipeline = |recipe: &Recipe| {
             let Feed::Stage { output, .. } = recipe.feed else { return None };
-            self.image_stage(recipe)?.views()?.pipelines.get(output)
+            self.decoding_stage(recipe)?.views()?.pipelines.get(output)
         };
-        self.image_history(field).into_iter().filter_map(pipeline).collect()
+        self.decoding_history(field).into_iter().filter_map(pipeline).collect()
     }
 
     fn file_of(&self, field: usize, index: usize) -> Option<PathBuf> {

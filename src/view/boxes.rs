@@ -38,8 +38,9 @@ impl Plan {
         );
 
         let motions = Field::sequence("\0motions", DType::F32, [8]);
-        let history =
-            Vec::from_iter(plan.image_history(plan.position(image)?).into_iter().skip(1).cloned());
+        let history = Vec::from_iter(
+            plan.decoding_history(plan.position(image)?).into_iter().skip(1).cloned(),
+        );
         for recipe in &history {
             let Feed::Stage { stage, output: view } = recipe.feed else {
                 unreachable!("a stage made it")
@@ -70,7 +71,7 @@ impl Plan {
 
     fn check_boxes(&self, image: usize, inputs: &[usize]) -> Result<()> {
         let name = &self.fields[image].name;
-        let history = self.image_history(image);
+        let history = self.decoding_history(image);
         ensure!(
             history.len() > 1,
             Invalid,

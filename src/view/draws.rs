@@ -59,7 +59,7 @@ impl Plan {
             return draws.with(u64::MAX - 1).with(stage.stream);
         }
         let input = &stage.inputs[0].1;
-        if let Some(before) = self.image_stage(input) {
+        if let Some(before) = self.decoding_stage(input) {
             draws = self.draws_of(before, draws);
             // Views of one image stay independent.
             if let Feed::Stage { output: view @ 1.., .. } = input.feed {
@@ -74,7 +74,7 @@ impl Plan {
     }
 
     /// Makes the last stage of a field draw apart from every field that it would copy.
-    #[cfg(feature = "image")]
+    #[cfg(any(feature = "audio", feature = "image"))]
     pub(super) fn separate_last_stage(&mut self, field: usize) {
         while self.is_copy(field, &self.framing(field), 0..self.fields.len())
             && let Feed::Stage { stage, .. } = self.recipes[field].feed
@@ -126,9 +126,9 @@ impl Plan {
 
     fn framing(&self, field: usize) -> Vec<Framing<'_>> {
         let mut framing = Vec::new();
-        for recipe in self.image_history(field) {
+        for recipe in self.decoding_history(field) {
             if let (Feed::Stage { stage: number, .. }, Some(stage)) =
-                (recipe.feed, self.image_stage(recipe))
+                (recipe.feed, self.decoding_stage(recipe))
             {
                 framing.push(Framing::Stage(number, stage));
             }
@@ -162,7 +162,7 @@ impl Plan {
     fn has_single_views(&self) -> bool {
         let fields = 0..self.fields.len();
         let is_image = |&field: &usize| {
-            self.image_stages(field)
+            self.decoding_stages(field)
                 .any(|it| it.work.is_random() && it.work.kind() == WorkKind::Image)
         };
         let is_single = |field: usize| {
@@ -174,7 +174,7 @@ impl Plan {
 
     /// Whether two fields come from the same samples of one stored field.
     fn store_alike(&self, one: usize, other: usize) -> bool {
-        let [first, second] = [one, other].map(|field| self.image_history(field)[0]);
+        let [first, second] = [one, other].map(|field| self.decoding_history(field)[0]);
         let (Feed::Column(one), Feed::Column(other)) = (first.feed, second.feed) else {
             // A map's outputs are alike only where they are the same output.
             let output =

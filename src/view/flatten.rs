@@ -9,8 +9,9 @@ use super::plan::Plan;
 use crate::element::{Block, Column, Sizes};
 use crate::error::{Result, ensure};
 use crate::field::Form;
+use crate::format::by_piece;
 use crate::format::{Chunk, ChunkTable};
-use crate::source::{Request, Source, by_piece, or_faults, read_parts};
+use crate::source::{Request, Source, or_faults, read_parts};
 use crate::sync::OnceLock;
 
 struct Flatten {

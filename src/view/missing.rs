@@ -29,7 +29,7 @@ impl Plan {
     pub(crate) fn stored_that_may_be_missing(&self) -> Option<Self> {
         let mut plan = self.clone();
         for field in 0..self.fields.len() {
-            if let Some(first) = self.image_stages(field).next() {
+            if let Some(first) = self.decoding_stages(field).next() {
                 (plan.fields[field], plan.recipes[field]) = first.inputs[0].clone();
             }
         }

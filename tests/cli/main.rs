@@ -7,6 +7,8 @@ mod manners;
 mod manual;
 mod preview;
 mod run;
+#[cfg(feature = "audio")]
+mod sounds;
 mod tables;
 mod text;
 mod verify;

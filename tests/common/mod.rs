@@ -34,3 +34,16 @@ pub fn fails<T: Debug>(result: Result<T>, words: &[&str]) -> Error {
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
+
+/// Runs the `reference.py` of a folder of tests, and gives what it prints.
+pub fn python(
+    tests: &str,
+    arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>,
+) -> Vec<u8> {
+    let mut python =
+        std::process::Command::new(std::env::var_os("NDBATCH_PYTHON").unwrap_or("python3".into()));
+    let script = format!("{}/tests/{tests}/reference.py", env!("CARGO_MANIFEST_DIR"));
+    let output = python.arg(script).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}

@@ -44,6 +44,16 @@ fn a_name_takes_as_much_as_it_can_and_has_one_value() {
 }
 
 #[test]
+fn a_label_that_may_have_taken_too_much_is_an_error() {
+    let root = folder("0_ann_1.wav 0_bo_1.wav 1_ann_1.wav 1_bo_2.wav");
+    fails(files("{label}_*.wav").open(&root), &["4 labels", "\"0_ann\"", "2 such as \"0\""]);
+    let classes = |dataset: Dataset, name| dataset.field(name).unwrap().classes().unwrap().len();
+    assert_eq!(classes(files("{label}_*_*.wav").open(&root).unwrap(), "label"), 2);
+    let long = files("{class}_*.wav").open(&root).unwrap().categorize("class").unwrap();
+    assert_eq!(classes(long, "class"), 4);
+}
+
+#[test]
 fn templates_are_joined_by_their_names_and_a_file_needs_its_partner() {
     let root = folder(
         "img/train/ulm/1_img.png img/train/bonn/1_img.png img/test/kiel/1_img.png \

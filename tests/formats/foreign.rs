@@ -23,8 +23,8 @@ fn assert_named(name: &str, bytes: &[u8], words: &[&str]) {
 fn containers_are_known_by_their_content() {
     let files: [(usize, &[u8], &[&str]); 14] = [
         (0, b"MATLAB 5.0 MAT-file, Platform: GLNXA64", &["MATLAB", "SciPy"]),
-        (0, b"MATLAB 7.3 MAT-file", &["MATLAB", "h5py"]),
-        (0, b"\x89HDF\r\n\x1a\n", &["HDF5", "h5py"]),
+        (0, b"MATLAB 7.3 MAT-file", &["HDF5"]),
+        (0, b"\x89HDF\r\n\x1a\n", &["HDF5"]),
         (0, b"CDF\x01", &["NetCDF", ".npz"]),
         (0, b"\x80\x02}q\x01(U\x04data", &["pickle", ".npz"]),
         (0, b"GGUF\x03", &["GGUF"]),

@@ -15,15 +15,20 @@ macro_rules! limits {
 
 mod archives;
 mod arrays;
+#[cfg(feature = "audio")]
+mod audio;
 #[cfg(feature = "parquet")]
 mod columns;
 mod folders;
+#[cfg(feature = "hdf5")]
+mod hdf5;
 #[cfg(feature = "image")]
 mod images;
 #[cfg(feature = "remote")]
 mod remote;
 mod saving;
 mod tables;
+mod text;
 
 use std::fmt::Debug;
 use std::fs::{self, File};

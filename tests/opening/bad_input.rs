@@ -29,8 +29,8 @@ fn a_missing_path() {
 #[test]
 fn a_folder_without_data() {
     fails(Folder::new().open(), &["expected IDX", "found none"]);
-    let folder = Folder::new().with("train.xlsx", "1,2").with("set.h5", b"\x89HDF\r\n");
-    assert_eq!(fails(folder.open(), &["train.xlsx", "set.h5"]).kind(), ErrorKind::NotData);
+    let folder = Folder::new().with("train.xlsx", "1,2").with("set.pkl", b"\x80\x04\x95");
+    assert_eq!(fails(folder.open(), &["train.xlsx", "set.pkl"]).kind(), ErrorKind::NotData);
     fails(Folder::new().with("a.npz", npz(&[])).open(), &["a.npz", "no arrays"]);
 }
 

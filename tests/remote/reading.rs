@@ -11,6 +11,7 @@ use crate::remote::{BYTES, assert_same, edition, epoch, fails, seen, streamed};
 on_each_site!(
     every_format_gives_the_batches_of_a_local_copy,
     folders_splits_and_shards_are_found,
+    hdf5_gives_the_batches_of_a_local_copy,
     a_checkpoint_moves_between_a_url_and_a_copy,
     each_byte_is_fetched_about_once_and_each_rank_its_share,
     a_compressed_file_takes_few_requests,
@@ -33,6 +34,18 @@ fn every_format_gives_the_batches_of_a_local_copy(site: &Site) {
         assert_same(&Dataset::options().memory(32 << 10), &site.at(name), &site.local(name));
     }
     assert_eq!(Tensors::open(site.at("b.npz")).unwrap().fields().len(), 2);
+}
+
+fn hdf5_gives_the_batches_of_a_local_copy(site: &Site) {
+    fs::write(site.local("a.h5"), include_bytes!("../hdf5/fixtures/splits.h5")).unwrap();
+    site.publish();
+    if cfg!(feature = "hdf5") {
+        for options in [Dataset::options(), Dataset::options().memory(256)] {
+            assert_same(&options, &site.at("a.h5"), &site.local("a.h5"));
+        }
+    } else {
+        fails(Dataset::open(site.at("a.h5")), &["`hdf5` feature"]);
+    }
 }
 
 fn folders_splits_and_shards_are_found(site: &Site) {

@@ -86,8 +86,14 @@ impl Batch {
         fields.retain(|field| field.name != image.name);
 
         let mut batch = self.clone();
-        let mut panels =
-            vec![Pictures::new(batch.take(&image.name)?, image, options.shape.as_deref())?];
+        let mut values: ndarray::ArrayD<f32> = batch.take(&image.name)?;
+        // Time goes to the right in a spectrogram, and frequency up.
+        if values.ndim() == 3 && self.has_work(image, WorkKind::Sound) {
+            values.swap_axes(1, 2);
+            values.invert_axis(ndarray::Axis(1));
+            values = values.as_standard_layout().into_owned();
+        }
+        let mut panels = vec![Pictures::new(values, image, options.shape.as_deref())?];
         let (count, height, width) = panels[0].dim();
         let mut others = Vec::new();
         let mut overlay = Overlay::default();
@@ -159,17 +165,19 @@ impl Batch {
             && largest.is_none_or(|it| it.is_sequence() || !rank(&it).0);
         let none = || {
             error!(Field, "there is no picture to draw among {}", list(fields))
-                .hint("image files need `decode`")
+                .hint("image and sound files need `decode`")
         };
         largest.filter(|_| !has_only_files).ok_or_else(none)
     }
 
+    fn has_work(&self, field: &Field, kind: WorkKind) -> bool {
+        let plan = self.context.plan();
+        plan.position(&field.name).is_ok_and(|at| plan.has_work(at, kind))
+    }
+
     /// Whether a field has a class for each pixel.
     fn is_mask(&self, field: &Field) -> bool {
-        let plan = self.context.plan();
-        let is_decoded_so =
-            plan.position(&field.name).is_ok_and(|at| plan.has_work(at, WorkKind::Mask));
-        (is_decoded_so || has_word(&field.name, MASK_WORDS[0]))
+        (self.has_work(field, WorkKind::Mask) || has_word(&field.name, MASK_WORDS[0]))
             && !has_word(&field.name, MASK_WORDS[1])
     }
 }

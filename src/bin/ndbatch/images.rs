@@ -39,32 +39,44 @@ impl Resize {
     }
 }
 
-/// The fields of bytes that are named for images, or that begin with one. Others may be sounds.
+/// The fields of bytes that are named for images, or that begin with one.
 pub fn fields_of(dataset: &Dataset) -> Vec<String> {
-    let holds_images = |field: &&Field| {
-        let named = ["image", "images", "img", "jpg", "jpeg", "png", "webp", "bmp"];
-        let mut words = field.name().split(|it: char| !it.is_alphabetic());
-        words.any(|word| named.iter().any(|name| name.eq_ignore_ascii_case(word)))
-            || begins_with_an_image(dataset, field.name()).unwrap_or(false)
-    };
-    let files = dataset.fields().iter().filter(|field| field.is_bytes());
-    files.filter(holds_images).map(|field| field.name().to_owned()).collect()
-}
-
-fn begins_with_an_image(dataset: &Dataset, name: &str) -> ndbatch::Result<bool> {
-    let is_image = |bytes: &&[u8]| {
+    let is_image = |bytes: &[u8]| {
         bytes.starts_with(b"\xff\xd8\xff")
             || bytes.starts_with(b"\x89PNG")
             || bytes.get(8..12) == Some(b"WEBP")
             || bytes.starts_with(b"BM") && bytes.get(6..10) == Some(&[0; 4])
     };
+    files_that(dataset, &["image", "images", "img", "jpg", "jpeg", "png", "webp", "bmp"], is_image)
+}
+
+/// The fields of bytes that have one of these `words` in their names, or early on a file that `is_one`.
+pub fn files_that(dataset: &Dataset, words: &[&str], is_one: fn(&[u8]) -> bool) -> Vec<String> {
+    let fits = |field: &&Field| {
+        let mut own = field
+            .name()
+            .split(|it: char| !it.is_alphanumeric())
+            .map(|it| [it, it.trim_matches(char::is_numeric)]);
+        own.any(|forms| {
+            words.iter().any(|word| forms.iter().any(|it| word.eq_ignore_ascii_case(it)))
+        }) || begins_with_one(dataset, field.name(), is_one).unwrap_or(false)
+    };
+    let files = dataset.fields().iter().filter(|field| field.is_bytes());
+    files.filter(fits).map(|field| field.name().to_owned()).collect()
+}
+
+fn begins_with_one(
+    dataset: &Dataset,
+    name: &str,
+    is_one: fn(&[u8]) -> bool,
+) -> ndbatch::Result<bool> {
     // Samples that are missing or unreadable say nothing of the others.
     let mut seen = 0;
     let batches = dataset.select([name])?.batches(EXAMPLES).sequential().threads(0);
     for batch in batches.skip_bad_samples(usize::MAX) {
         let batch = batch?;
         let files = batch.bytes(name)?;
-        if files.iter().any(is_image) {
+        if files.iter().copied().any(is_one) {
             return Ok(true);
         }
         seen += files.iter().filter(|bytes| !bytes.is_empty()).count();

@@ -15,6 +15,7 @@ mod labels;
 mod preview;
 mod progress;
 mod size;
+mod sounds;
 mod text;
 mod verify;
 

@@ -9,7 +9,7 @@ use super::yolo_names::YoloDescription;
 use crate::boxes;
 use crate::error::{At, Result, ensure, error, list};
 use crate::find::folder::Folder;
-use crate::find::images::ImageTree;
+use crate::find::media::MediaTree;
 use crate::find::names::{FileName, is_among};
 use crate::find::opened::{Opened, Provenance};
 use crate::find::splits::{choose_split, in_order, take_split};
@@ -34,7 +34,7 @@ pub(super) fn text(fs: &FileSystem, path: &Path) -> Result<String> {
 }
 
 /// The images in a `tree`, with their boxes, if they have YOLO's labels.
-pub(in crate::find) fn open(place: &Folder, tree: &ImageTree) -> Result<Option<Opened>> {
+pub(in crate::find) fn open(place: &Folder, tree: &MediaTree) -> Result<Option<Opened>> {
     let Folder { fs, path: root, options, .. } = place;
     let is_text =
         |path: &PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("txt"));
@@ -42,7 +42,7 @@ pub(in crate::find) fn open(place: &Folder, tree: &ImageTree) -> Result<Option<O
     if texts.is_empty() {
         return Ok(None);
     }
-    let mut all = Vec::from_iter(tree.image_paths().map(|image| {
+    let mut all = Vec::from_iter(tree.sample_paths().map(|image| {
         let below = image.strip_prefix(root).unwrap_or(&image);
         let labels = label_paths(root, below).find_map(|path| texts.take(&path));
         Labelled { labels, split: split_of(below.parent().unwrap_or(below)), image }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::yolo::text;
 use crate::error::{At, Result, ensure};
 use crate::find::folder::Folder;
-use crate::find::images::ImageTree;
+use crate::find::media::MediaTree;
 use crate::find::names::{FileName, is_among};
 use crate::find::splits::take_split;
 use crate::storage;
@@ -23,7 +23,7 @@ pub(super) struct YoloDescription {
 
 impl YoloDescription {
     /// Looks among the files of a `tree` and, if that is one split, beside it.
-    pub(super) fn find(place: &Folder, tree: &ImageTree) -> Result<Self> {
+    pub(super) fn find(place: &Folder, tree: &MediaTree) -> Result<Self> {
         let parent = storage::parent(&place.path)
             .filter(|_| take_split(&place.name()).is_some())
             .map(|it| place.at(it));

@@ -27,7 +27,7 @@ pub(crate) struct Repository {
     /// The key that it says its JSON documents keep their records under.
     pub(crate) json_key: Option<String>,
     /// Whether the files are images, each a sample, with any tables that describe them.
-    pub(crate) is_images: bool,
+    pub(crate) is_media: bool,
     /// The class names that the card gives to columns, whose files may not know them.
     pub(crate) classes: Vec<(String, Vec<String>)>,
     pub(crate) notes: Vec<String>,

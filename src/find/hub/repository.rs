@@ -9,7 +9,7 @@ use super::tree::{MAX_DEPTH, RepositoryTree};
 use crate::error::{At, Result, ensure, error, list};
 use crate::find::names::FileName;
 use crate::find::splits::split_named;
-use crate::format::files::is_image;
+use crate::format::files::{is_image, is_sound};
 
 pub(super) fn find(root: &HubFolder, asked: Option<&str>) -> Result<Option<Repository>> {
     let tree = RepositoryTree::new(root);
@@ -60,8 +60,9 @@ pub(super) fn find(root: &HubFolder, asked: Option<&str>) -> Result<Option<Repos
     let files = || splits.iter().flat_map(|split| split.1.iter().flatten());
     let is_text = files().next().is_some() && files().all(|file| names::extension(file) == "txt");
     let extension = main_extension(files()).or(is_text.then_some("txt"));
-    found.is_images = extension.is_none() && files().any(|file| is_image(file.as_ref()));
-    if extension.is_none() && !found.is_images && files().next().is_some() {
+    found.is_media = extension.is_none()
+        && files().any(|file| is_image(file.as_ref()) || is_sound(file.as_ref()));
+    if extension.is_none() && !found.is_media && files().next().is_some() {
         check_nothing_else(&tree, name, &files().collect(), configs.len() == 1)?;
         return Ok(None);
     }

@@ -40,8 +40,14 @@ const GROUP: usize = 32 << 20;
 /// The bytes that are gathered into a record batch.
 const BATCH: usize = 1 << 20;
 
-/// How JPEG, PNG, GIF and BMP files begin.
-const IMAGES: [&[u8]; 4] = [b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM"];
+/// What `datasets` calls a file that begins so, if it is an image or a recording.
+fn medium_of(file: &[u8]) -> Option<&'static str> {
+    let begins = |magics: [&[u8]; 4], riff: &[u8]| {
+        magics.iter().any(|it| file.starts_with(it)) || file.get(8..12) == Some(riff)
+    };
+    let image = begins([b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM"], b"WEBP").then_some("Image");
+    image.or(begins([b"fLaC", b"OggS", b"ID3", b"\xff\xfb"], b"WAVE").then_some("Audio"))
+}
 
 pub(crate) fn sink(new: &NewFile) -> Result<Box<dyn Sink>> {
     let &NewFile { format, fields, options, .. } = new;
@@ -67,7 +73,7 @@ pub(crate) fn sink(new: &NewFile) -> Result<Box<dyn Sink>> {
     let fields = fields.to_vec();
     let held = Default::default();
     let rows = Default::default();
-    let images = Default::default();
+    let media = Default::default();
     let writer = Default::default();
     let columns = rebuild::file_columns(&fields)?;
     Ok(Box::new(ColumnarSink {
@@ -78,7 +84,7 @@ pub(crate) fn sink(new: &NewFile) -> Result<Box<dyn Sink>> {
         page,
         held,
         rows,
-        images,
+        media,
         writer,
         file,
     }))
@@ -99,8 +105,8 @@ struct ColumnarSink {
     /// The `rows` samples that wait for a batch to fill.
     held: Vec<Samples>,
     rows: usize,
-    /// Which fields hold images. That is judged from the first batch, so the writer starts then.
-    images: Vec<bool>,
+    /// What `datasets` calls each field that holds images or sounds. That is judged from the first batch, so the writer starts then.
+    media: Vec<Option<&'static str>>,
     writer: Option<(SchemaRef, ColumnarWriter)>,
     file: Staged,
 }
@@ -148,15 +154,15 @@ impl ColumnarSink {
             held = self.fields.iter().map(|field| Values::new(field.dtype).into()).collect();
         }
         if self.writer.is_none() {
-            let is_image = |file: &[u8]| {
-                IMAGES.iter().any(|magic| file.starts_with(magic))
-                    || file.get(8..12) == Some(b"WEBP")
+            let medium = |(field, samples): (&Field, &Samples)| {
+                let mut media = field
+                    .is_bytes()
+                    .then(|| samples.byte_runs())?
+                    .filter(|file| !file.is_empty())
+                    .map(medium_of);
+                media.next()?.filter(|&first| media.all(|other| other == Some(first)))
             };
-            let holds_images = |(field, samples): (&Field, &Samples)| {
-                let mut files = samples.byte_runs().filter(|file| !file.is_empty()).peekable();
-                field.is_bytes() && files.peek().is_some() && files.all(is_image)
-            };
-            self.images = self.fields.iter().zip(&held).map(holds_images).collect();
+            self.media = self.fields.iter().zip(&held).map(medium).collect();
         }
         let arrays = self.columns.iter().map(|column| self.column(column, &held));
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
@@ -197,7 +203,9 @@ impl ColumnarSink {
             }
             FileColumn::Leaves { node, feature, .. } => (own(node.name()), told(feature)),
             &FileColumn::Field(at) => match &self.fields[at] {
-                field if self.images[at] => (own(field.name()), Some(json!({"_type": "Image"}))),
+                field if self.media[at].is_some() => {
+                    (own(field.name()), Some(json!({"_type": self.media[at]})))
+                }
                 field if field.is_json() => {
                     let extension = [
                         ("ARROW:extension:name", JSON_EXTENSION),
@@ -226,7 +234,7 @@ impl ColumnarSink {
         let values = widened.as_ref().unwrap_or(&samples.values);
         let stored = stored_type(self.format, field)?;
         let array = array(field, stored, values, samples).map_err(failed)?;
-        if !self.images[number] {
+        if self.media[number].is_none() {
             return Ok(array);
         }
         let nulls = array.nulls().cloned();

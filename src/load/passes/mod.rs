@@ -9,7 +9,7 @@ pub(super) mod times;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use crate::element::{Samples, Values, reserve, with_values};
+use crate::element::{Samples, Values, reserve, with_values, zeros};
 use crate::error::{At, Result, ensure, error};
 use crate::field::{DType, Field};
 use crate::load::scan;
@@ -28,8 +28,22 @@ pub(crate) fn scan_field(
 
 /// The steps in each sample of a sequence field.
 pub(crate) fn lengths(plan: &Plan, field: usize) -> Result<Vec<usize>> {
+    lengths_with(plan, field, OnBadSample::Fail)
+}
+
+/// The same, where a recording that is skipped counts as empty.
+pub(crate) fn lengths_with(plan: &Plan, field: usize, on_bad: OnBadSample) -> Result<Vec<usize>> {
     plan.sequence(plan.fields()[field].name())?;
     if let Some(lengths) = plan.indexed_lengths(field)? {
+        return Ok(lengths);
+    }
+    if let Some(measured) = plan.measured(field) {
+        let mut lengths = zeros(plan.len())?;
+        scan_with(&measured, 0..plan.len(), on_bad, |fields, indices| {
+            let Values::U64(steps) = &fields[0].values else { unreachable!("steps are u64") };
+            indices.iter().zip(steps).for_each(|(&index, &steps)| lengths[index] = steps as usize);
+            Ok(())
+        })?;
         return Ok(lengths);
     }
     let mut lengths = Vec::new();

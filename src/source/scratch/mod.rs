@@ -10,10 +10,11 @@ mod segment;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Request, Source, blocks, by_piece, or_faults, read_parts};
+use super::{Request, Source, blocks, or_faults, read_parts};
 use crate::element::{Block, Column, Sizes};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::ChunkTable;
+use crate::format::by_piece;
 use crate::sync::{Claims, OnceLock};
 
 pub(crate) use copies::RowCopies;

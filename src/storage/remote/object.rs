@@ -86,8 +86,12 @@ impl Object {
         if len > 0 {
             let _busy = Busy::enter().at(self.path())?;
             let wanted = if reads_all() { part.start..part.end.min(self.len) } else { 0..0 };
-            let fetch = |offset, buffer: &mut [u8]| match &self.caches {
-                Some((caches, object)) if let Some(cache) = &caches.chosen => {
+            let fetch = |offset, buffer: &mut [u8]| match self
+                .caches
+                .as_ref()
+                .and_then(|(caches, object)| Some((caches.chosen.as_ref()?, object)))
+            {
+                Some((cache, object)) => {
                     self.fill_cache(
                         cache,
                         object.key,
@@ -95,7 +99,7 @@ impl Object {
                     )?;
                     self.read_cached(cache, object.key, offset, buffer)
                 }
-                _ => self.kept.read(offset, buffer, wanted.clone(), self),
+                None => self.kept.read(offset, buffer, wanted.clone(), self),
             };
             self.ahead.read(offset, &mut buffer[..len], widens, fetch).at(self.path())?;
         }

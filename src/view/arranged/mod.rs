@@ -19,8 +19,9 @@ use super::plan::Plan;
 use super::selection::Selection;
 use crate::element::{Block, Column, Sizes};
 use crate::error::Result;
+use crate::format::by_piece;
 use crate::format::{Access, ChunkTable, SampleOrigin};
-use crate::source::{ListRead, Request, RowIndex, Source, by_piece, fetch, merge, or_faults};
+use crate::source::{ListRead, Request, RowIndex, Source, fetch, merge, or_faults};
 use crate::sync::{OnceLock, Threads, map_each};
 
 struct Arranged {

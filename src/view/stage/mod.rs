@@ -28,6 +28,11 @@ pub(crate) trait PerSample: Any + Send + Sync {
     /// the stage.
     fn run(&self, sample: &Sample, out: &mut Output, draws: Key) -> Result<()>;
 
+    /// The steps in a sample's only output, which is a sequence, if they can be told without making it.
+    fn steps(&self, _sample: &Sample) -> Option<Result<usize>> {
+        None
+    }
+
     /// Whether [`Self::run`] uses its draws.
     fn is_random(&self) -> bool;
 
@@ -44,6 +49,8 @@ pub(crate) enum WorkKind {
     Image,
     /// It does so for a field that labels the pixels of another.
     Mask,
+    /// It decodes the recording in its input, and [knows](PerSample::steps) the length of that.
+    Sound,
 }
 
 #[derive(Clone)]

@@ -192,6 +192,17 @@ impl Output {
         }
     }
 
+    /// Gives the output at this position, which is of `f32`, as its values in order.
+    #[cfg(feature = "audio")]
+    pub(crate) fn floats(&mut self, at: usize, values: &[f32]) {
+        self.given += 1;
+        let OutputColumn { field, samples, len } = &mut self.columns[at];
+        *len += 1;
+        samples.lengths.iter_mut().for_each(|lengths| lengths.push(values.len() / field.width()));
+        let Values::F32(all) = &mut samples.values else { unreachable!("the output is of f32") };
+        all.extend_from_slice(values);
+    }
+
     /// Gives the output at this position, which is a sequence, as the bytes of each of its `steps`.
     pub(crate) fn steps<'a>(
         &mut self,

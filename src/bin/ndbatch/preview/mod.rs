@@ -14,12 +14,12 @@ use crate::images::{self, Channels, Exif, Resize};
 use crate::input::InputFlags;
 use crate::size::values_in;
 use crate::text::{counted, escape, list};
-use crate::{labels, progress};
+use crate::{labels, progress, sounds};
 
 /// Print some samples as rows, or draw them and their labels on one PNG
 ///
 /// Image files, or else the field with the most values, give the pictures, and a field beside them
-/// the labels. Masks and boxes are drawn over them. Use --fields to choose others.
+/// the labels. Masks and boxes are drawn over them, and recordings as spectrograms. Use --fields to choose others.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -103,6 +103,12 @@ impl Preview {
 
     fn draw(&self, dataset: Dataset, out: &Path) -> Result<String> {
         let files = images::fields_of(&dataset);
+        let dataset = match sounds::fields_of(&dataset).first().filter(|_| files.is_empty()) {
+            Some(name) => {
+                sounds::spectrograms(&dataset, name, self.read(&dataset, 64, 0)?.indices())?
+            }
+            None => dataset,
+        };
         let (image, others) = choose(dataset.fields(), &files)?;
         let name = image.name();
         let masks = images::named_as_masks(&files);

@@ -1,11 +1,11 @@
-//! Signs that the folders of an [`ImageTree`] are not what a known layout would take them for.
+//! Signs that the folders of an [`MediaTree`] are not what a known layout would take them for.
 //! Each is a sentence for an error. Reads nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::layout::{FolderLayout, wrapped};
-use super::tree::ImageTree;
+use super::tree::MediaTree;
 use crate::error::list;
 use crate::find::names::{is_among, labels_pixels, pattern};
 use crate::find::splits::{split_named, with_split_as_name};
@@ -15,11 +15,11 @@ use crate::find::suggest::families_in;
 const GLANCES: usize = 32;
 
 /// A split that is several folders, as in `trainA` and `trainB`, unless one of those is `asked` for.
-pub(super) fn about_splits(mut root: &ImageTree, asked: Option<&str>) -> Option<String> {
+pub(super) fn about_splits(mut root: &MediaTree, asked: Option<&str>) -> Option<String> {
     while let Some(only) = wrapped(root) {
         root = only;
     }
-    let names = Vec::from_iter(root.folders.iter().map(ImageTree::name));
+    let names = Vec::from_iter(root.folders.iter().map(MediaTree::name));
     let forms =
         Vec::from_iter(names.iter().filter_map(|name| Some((name, with_split_as_name(name)?))));
     if 2 * forms.len() <= names.len() || names.iter().any(|name| Some(&**name) == asked) {
@@ -62,7 +62,7 @@ pub(super) fn about_layout(layout: FolderLayout) -> Option<String> {
                 .or_else(|| are_fields(classes))
                 .or_else(|| are_shards(parent))
                 .or_else(|| are_initials(classes));
-            let names = list(parent.folders.iter().map(ImageTree::name));
+            let names = list(parent.folders.iter().map(MediaTree::name));
             let doubt =
                 doubt.map(|doubt| format!("the folders {names} may be no classes, as {doubt}"));
             doubt.or_else(|| classes.iter().find_map(holds_pairs))
@@ -71,7 +71,7 @@ pub(super) fn about_layout(layout: FolderLayout) -> Option<String> {
 }
 
 /// Images beside their masks: `1.png` and `1_mask.png`, or `1.jpg` and `1.png`.
-fn holds_pairs(folder: &ImageTree) -> Option<String> {
+fn holds_pairs(folder: &MediaTree) -> Option<String> {
     let families = families_in(folder);
     let extension = |ending: &str| ending.rsplit('.').next().map(str::to_lowercase);
     let mut pairs = families.iter().flat_map(|one| families.iter().map(move |other| (one, other)));
@@ -89,8 +89,8 @@ fn holds_pairs(folder: &ImageTree) -> Option<String> {
     ))
 }
 
-fn hold_splits(classes: &[ImageTree]) -> Option<&'static str> {
-    let splits = |class: &ImageTree| {
+fn hold_splits(classes: &[MediaTree]) -> Option<&'static str> {
+    let splits = |class: &MediaTree| {
         let below = class.all().into_iter().skip(1).take(GLANCES);
         BTreeSet::from_iter(below.filter_map(|folder| split_named(&folder.name()))).len()
     };
@@ -99,16 +99,16 @@ fn hold_splits(classes: &[ImageTree]) -> Option<&'static str> {
     has_splits.then_some("they hold splits")
 }
 
-fn are_fields(classes: &[ImageTree]) -> Option<&'static str> {
-    let first = |class: &ImageTree| {
-        let with_images = class.all().into_iter().find(|folder| !folder.images.is_empty());
+fn are_fields(classes: &[MediaTree]) -> Option<&'static str> {
+    let first = |class: &MediaTree| {
+        let with_images = class.all().into_iter().find(|folder| !folder.files.is_empty());
         with_images.map(families_in).unwrap_or_default()
     };
     // A mask is often named for its image and then some, as `0001x2.png` is.
-    let has_like = |mask: &ImageTree, other: &ImageTree| {
+    let has_like = |mask: &MediaTree, other: &MediaTree| {
         let id =
             first(mask).first().and_then(|family| family.ids.first().cloned()).unwrap_or_default();
-        let mut names = other.all().into_iter().flat_map(|folder| &folder.images);
+        let mut names = other.all().into_iter().flat_map(|folder| &folder.files);
         names.any(|name| {
             let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
             stem.starts_with(&id) || id.starts_with(&*stem)
@@ -122,12 +122,12 @@ fn are_fields(classes: &[ImageTree]) -> Option<&'static str> {
     (is_paired && !has_conditions).then_some("some are named like masks of the others")
 }
 
-fn are_shards(parent: &ImageTree) -> Option<&'static str> {
+fn are_shards(parent: &MediaTree) -> Option<&'static str> {
     const WORDS: &str = "batch chunk fold images imgs part shard split subset";
-    let is_shard = |folder: &ImageTree| {
+    let is_shard = |folder: &MediaTree| {
         let name = folder.name();
         let word = name.trim_end_matches(|it: char| it.is_ascii_digit());
-        let first = folder.images.first().and_then(|it| Path::new(it).file_stem()?.to_str());
+        let first = folder.files.first().and_then(|it| Path::new(it).file_stem()?.to_str());
         // The files go on counting from the folder's number.
         let is_counter = name.len() >= 4
             && first.is_some_and(|it| {
@@ -141,15 +141,15 @@ fn are_shards(parent: &ImageTree) -> Option<&'static str> {
 }
 
 /// `a/attic`, or `0f/0f3c.jpg`.
-fn are_initials(classes: &[ImageTree]) -> Option<&'static str> {
-    let is_initial = |class: &ImageTree| {
+fn are_initials(classes: &[MediaTree]) -> Option<&'static str> {
+    let is_initial = |class: &MediaTree| {
         let name = class.name().to_lowercase();
         let starts =
             |inner: &str| inner.len() > name.len() + 1 && inner.to_lowercase().starts_with(&name);
         let is_hash = name.len() == 2 && name.bytes().all(|it| it.is_ascii_hexdigit());
         let is_hashed =
             |file: &str| starts(file) && file.bytes().take(8).all(|it| it.is_ascii_hexdigit());
-        let mut files = class.images.iter().take(GLANCES).map(|file| file.to_string_lossy());
+        let mut files = class.files.iter().take(GLANCES).map(|file| file.to_string_lossy());
         name.len() <= 2
             && class.folders.iter().all(|inner| {
                 starts(&inner.name())

@@ -1,9 +1,10 @@
-//! Images whose splits a Hugging Face card lists.
+//! Images or recordings whose splits a Hugging Face card lists.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::IMAGE;
+use super::tree::Medium;
 use crate::error::{Result, error};
 use crate::find::folder::Folder;
 use crate::find::hub::Repository;
@@ -11,7 +12,7 @@ use crate::find::matches::label_entry;
 use crate::find::names::FileName;
 use crate::find::opened::{Opened, Provenance};
 use crate::find::splits::{choose_split, split_named};
-use crate::format::files::{self, Paths, is_image};
+use crate::format::files::{self, Paths, is_image, is_sound};
 use crate::view::Plan;
 
 pub(in crate::find) fn open_by_card(place: &Folder, found: Repository) -> Result<Opened> {
@@ -24,8 +25,13 @@ pub(in crate::find) fn open_by_card(place: &Folder, found: Repository) -> Result
         .expect("it was chosen")
         .files
         .clone()?;
+    let count =
+        |is_one: fn(&OsStr) -> bool| listed.iter().filter(|path| is_one(path.as_os_str())).count();
+    let medium =
+        if count(is_sound) > 2 * count(is_image) { Medium::Sounds } else { Medium::Images };
+    let is_sample = if medium == Medium::Sounds { is_sound } else { is_image };
     let (images, others): (Vec<_>, Vec<_>) =
-        listed.iter().partition(|path| is_image(path.as_os_str()));
+        listed.iter().partition(|path| is_sample(path.as_os_str()));
 
     // The folders also know of metadata and of fields, so they count wherever they agree.
     let by_folders = super::list(place, false)
@@ -66,11 +72,11 @@ pub(in crate::find) fn open_by_card(place: &Folder, found: Repository) -> Result
     for path in &images {
         paths.extend(path.parent().unwrap_or(&place.path), path.file_name().map(Into::into));
     }
-    let mut entries = vec![files::entry(&place.fs, &place.path, IMAGE, paths)?];
+    let mut entries = vec![files::entry(&place.fs, &place.path, medium.field(), paths)?];
     // As in `datasets`, the folders are classes if some split has several.
     let classes_of = |files: &Vec<PathBuf>| {
         BTreeSet::from_iter(
-            files.iter().filter(|it| is_image(it.as_os_str())).map(|it| class_of(it)),
+            files.iter().filter(|it| is_sample(it.as_os_str())).map(|it| class_of(it)),
         )
     };
     let of_splits = Vec::from_iter(splits.iter().flat_map(|split| &split.files).map(classes_of));

@@ -1,4 +1,4 @@
-//! Folders of images. A [`tree`] is listed, and its [`layout`] stands for some templates, unless
+//! Folders of images, of recordings or of [`texts`], and the corpora of [`speech`] with layouts of their own. A [`tree`] is listed, and its [`layout`] stands for some templates, unless
 //! there are [`doubts`]. Where [`metadata`] or another table [`named`] the files, its rows say which.
 
 mod card;
@@ -6,6 +6,7 @@ mod doubts;
 mod layout;
 mod metadata;
 mod named;
+mod speech;
 mod texts;
 mod tree;
 
@@ -30,17 +31,21 @@ use tree::Medium;
 
 pub(super) use card::open_by_card;
 pub(super) use named::add_named;
+pub(super) use speech::open_speech;
 pub(super) use texts::{open_text_file, open_texts, text_samples};
-pub(super) use tree::ImageTree;
-
-const IMAGE: &str = "image";
+pub(super) use tree::MediaTree;
 
 /// Fewer images than this beside a table are its figures.
 const FIGURES: usize = 8;
 
-/// The images under a folder, if there are any. Beside other data, its figures are none.
-pub(super) fn list(place: &Folder, has_other_data: bool) -> Result<Option<ImageTree>> {
-    match ImageTree::list(place, if has_other_data { holds_figures } else { |_| false }) {
+/// The images or the recordings under a folder, if there are any. Beside other data, its figures are none.
+pub(super) fn list(place: &Folder, has_other_data: bool) -> Result<Option<MediaTree>> {
+    let list = |medium| {
+        MediaTree::list(place, medium, if has_other_data { holds_figures } else { |_| false })
+    };
+    match list(Medium::Images)
+        .and_then(|images| if images.has_more_sounds() { list(Medium::Sounds) } else { Ok(images) })
+    {
         Err(error) if !has_other_data => Err(error),
         tree => Ok(tree.ok().filter(|tree| tree.count > 0)),
     }
@@ -53,7 +58,7 @@ fn holds_figures(folder: &OsStr) -> bool {
 }
 
 /// Beside tables, images are the dataset only if their folders or their metadata label them.
-pub(super) fn outrank_tables(place: &Folder, root: &ImageTree) -> Result<bool> {
+pub(super) fn outrank_tables(place: &Folder, root: &MediaTree) -> Result<bool> {
     let options = &place.options;
     let splits = layout::splits(root);
     if options.target.is_some()
@@ -75,7 +80,7 @@ pub(super) fn outrank_tables(place: &Folder, root: &ImageTree) -> Result<bool> {
     Ok(!metadata.is_empty() && (metadata.fault().is_none() || folder.count >= FIGURES))
 }
 
-pub(super) fn open(place: &Folder, root: ImageTree) -> Result<Opened> {
+pub(super) fn open(place: &Folder, root: MediaTree) -> Result<Opened> {
     let Folder { fs, path, options, .. } = place;
     if let Some(doubt) = doubts::about_splits(&root, options.split.as_deref()) {
         return Err(suggest::ambiguous(&doubt, place));
@@ -102,17 +107,17 @@ pub(super) fn open(place: &Folder, root: ImageTree) -> Result<Opened> {
     if let Some(doubt) = doubts::about_layout(layout) {
         return Err(suggest::ambiguous(&doubt, place));
     }
-    if let (FolderLayout::Flat(flat), Medium::Images) = (layout, Medium::of(options)) {
+    if let (FolderLayout::Flat(flat), Medium::Images | Medium::Sounds) = (layout, root.medium) {
         named::check_no_table_labels(place, &root, folder, flat)?;
     }
 
-    let (parent, templates) = layout.templates(Medium::of(options).field());
+    let (parent, templates) = layout.templates(root.medium.field());
     let mut all =
         templates.iter().map(|(field, it)| Matches::of(field, &Template::parse(it)?, parent));
     let first = all.next().expect("a layout has a field")?;
     let samples = all.try_fold(first, |joined, next| joined.join(next?, None))?;
     let own = samples.distinct(LABEL);
-    provenance.notes.extend(absent_classes(&classes, &own));
+    provenance.notes.extend(absent_classes(&classes, &own, root.medium));
     // Those that only an unusual split has come last.
     let shared = BTreeSet::from_iter(classes.iter().cloned());
     classes.extend(own.difference(&shared).cloned());
@@ -122,10 +127,8 @@ pub(super) fn open(place: &Folder, root: ImageTree) -> Result<Opened> {
         entries.push(labels?);
         provenance.notes.extend(numbered_classes(&classes));
     }
-    provenance.notes.extend(left_out(&root, folder, used, Medium::of(options)));
-    if Medium::of(options) == Medium::Texts
-        && super::listing::exists(fs, &folder.path.join("unsup"))
-    {
+    provenance.notes.extend(left_out(&root, folder, used));
+    if root.medium == Medium::Texts && super::listing::exists(fs, &folder.path.join("unsup")) {
         provenance.notes.push("left out the folder unsup, whose texts have no label".to_owned());
     }
     provenance.files.push(folder.path.clone());
@@ -134,7 +137,7 @@ pub(super) fn open(place: &Folder, root: ImageTree) -> Result<Opened> {
 
 /// The folder or the archive of one split is put beside the others, so that all number their
 /// classes alike. Tells whether it was.
-fn among_siblings(place: &Folder, own: ImageTree) -> (ImageTree, bool) {
+fn among_siblings(place: &Folder, own: MediaTree) -> (MediaTree, bool) {
     let is_split = take_likely_split(&own.name()).is_some() && layout::splits(&own).is_empty();
     let Some(parent) = storage::parent(&own.path).filter(|_| is_split).map(Path::to_owned) else {
         return (own, false);
@@ -142,7 +145,7 @@ fn among_siblings(place: &Folder, own: ImageTree) -> (ImageTree, bool) {
     let above = place.at(&parent);
     let is_other = |path: &Path| {
         path != own.path
-            && split_of(&ImageTree { path: path.to_owned(), ..ImageTree::default() }).is_some()
+            && split_of(&MediaTree { path: path.to_owned(), ..MediaTree::default() }).is_some()
     };
     let is_packed_alike = |path: &&std::path::PathBuf| {
         archives::is_archive(&own.path)
@@ -153,39 +156,38 @@ fn among_siblings(place: &Folder, own: ImageTree) -> (ImageTree, bool) {
     let archives =
         Vec::from_iter(above.paths().iter().filter(is_packed_alike).map(|path| place.at(path)));
     let others = above.folders().iter().filter(|other| is_other(&other.path)).chain(&archives);
-    let mut folders = Vec::from_iter(others.flat_map(|other| ImageTree::list(other, |_| false)));
+    let mut folders =
+        Vec::from_iter(others.flat_map(|other| MediaTree::list(other, own.medium, |_| false)));
     // A word such as `eval` names a split only beside one that has a usual name.
-    let has_classes = |folder: &ImageTree| !folder.folders.is_empty();
+    let has_classes = |folder: &MediaTree| !folder.folders.is_empty();
     if split_of(&own).is_none() && !folders.iter().any(has_classes) {
         return (own, false);
     }
+    let medium = own.medium;
     folders.push(own);
-    (ImageTree { path: parent, ..ImageTree::default() }.with(folders), true)
+    (MediaTree { path: parent, medium, ..MediaTree::default() }.with(folders), true)
 }
 
-fn absent_classes(shared: &[String], own: &BTreeSet<String>) -> Option<String> {
+fn absent_classes(shared: &[String], own: &BTreeSet<String>, medium: Medium) -> Option<String> {
     let absent = Vec::from_iter(shared.iter().filter(|class| !own.contains(*class)));
     match absent.len() {
         0 => None,
         _ if own.is_empty() => {
             Some("this split has no folders of classes, and so no labels".to_owned())
         }
-        _ => {
-            Some(format!("this split has no images of {}; they keep their numbers", listed(absent)))
-        }
+        _ => Some(format!(
+            "this split has no {} of {}; they keep their numbers",
+            medium.words()[1],
+            listed(absent)
+        )),
     }
 }
 
 /// Notes on what is in the folder of the `split`, or at the `root`, and is none of the `used`.
-fn left_out(
-    root: &ImageTree,
-    split: &ImageTree,
-    used: usize,
-    medium: Medium,
-) -> impl Iterator<Item = String> {
+fn left_out(root: &MediaTree, split: &MediaTree, used: usize) -> impl Iterator<Item = String> {
     let stray = split.count - used;
-    let images = format!("{}{}", medium.field(), if stray == 1 { "" } else { "s" });
-    let kinds = if medium == Medium::Images { "JPEG, PNG, WebP or BMP" } else { ".txt" };
+    let [one, several, kinds] = root.medium.words();
+    let images = if stray == 1 { one } else { several };
     let stray = (stray > 0).then(|| {
         format!(
             "left out {stray} {images} of {} that lie apart from the rest",

@@ -4,8 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::IMAGE;
-use super::tree::ImageTree;
+use super::tree::{MediaTree, Medium};
 use crate::element::Samples;
 use crate::error::{At, Error, Result, ensure, error, list};
 use crate::field::Field;
@@ -27,17 +26,17 @@ impl Metadata {
     /// The tables that describe a `split`: its own, or else the nearest above it.
     pub(super) fn open(
         fs: &FileSystem,
-        root: &ImageTree,
-        split: &ImageTree,
+        root: &MediaTree,
+        split: &MediaTree,
         options: &Options,
     ) -> Result<Self> {
-        let has_table = |folder: &&ImageTree| !folder.tables.is_empty();
+        let has_table = |folder: &&MediaTree| !folder.tables.is_empty();
         let mut homes = Vec::from_iter(split.all().into_iter().filter(has_table));
         if homes.is_empty() {
             let mut above = root.all().into_iter().filter(|it| split.path.starts_with(&it.path));
             homes.extend(above.rfind(has_table));
         }
-        let only = |home: &&ImageTree| match &home.tables[..] {
+        let only = |home: &&MediaTree| match &home.tables[..] {
             [only] => Ok(only.clone()),
             tables => {
                 let found = list(tables.iter().map(|path| path.display()));
@@ -67,14 +66,14 @@ impl Metadata {
     pub(super) fn plan(
         self,
         fs: &FileSystem,
-        split: &ImageTree,
+        split: &MediaTree,
         budget: u64,
         provenance: &mut Provenance,
     ) -> Result<Plan> {
         let mut parts = Vec::new();
         let mut named = 0;
         for table in &self.0 {
-            let entries = entries(fs, table, &split.path, budget).at(table.path())?;
+            let entries = entries(fs, table, &split.path, split.medium, budget).at(table.path())?;
             if let Some(first) = entries.first() {
                 named += first.field.shape[0] * table.fields().iter().flat_map(files_of).count();
                 parts.push(Plan::from_entries(&entries, budget)?);
@@ -86,7 +85,8 @@ impl Metadata {
             let rows = plan.len();
             let images = split.count;
             provenance.notes.push(format!(
-                "the metadata has {rows} rows for {images} images, and the rows are the samples"
+                "the metadata has {rows} rows for {images} {}, and the rows are the samples",
+                split.medium.words()[1]
             ));
         }
         provenance.files.extend(self.0.iter().filter_map(|it| it.path().map(PathBuf::from)));
@@ -100,21 +100,30 @@ impl Metadata {
     }
 }
 
-/// The field that a column of file names becomes.
+/// The field that a column of file names becomes. It is empty for the main one, `file_name`.
 fn files_of(column: &Field) -> Option<&str> {
     let (field, ending) = column.name.split_at_checked(column.name.len().checked_sub(9)?)?;
-    let field = if field.is_empty() { Some(IMAGE) } else { field.strip_suffix('_') };
+    let field = if field.is_empty() { Some(field) } else { field.strip_suffix('_') };
     field.filter(|_| ending.eq_ignore_ascii_case("file_name") && column.is_text())
 }
 
 /// The fields of a table's rows whose files are `within` a folder, those of files first. The other
 /// columns are held in memory, or each sample of a shuffle would cost a chunk of the table.
-fn entries(fs: &FileSystem, table: &Tensors, within: &Path, budget: u64) -> Result<Vec<Entry>> {
+fn entries(
+    fs: &FileSystem,
+    table: &Tensors,
+    within: &Path,
+    medium: Medium,
+    budget: u64,
+) -> Result<Vec<Entry>> {
     let home = table.path().and_then(Path::parent).unwrap_or(within);
     let plan = Plan::from_entries(&Vec::from_iter(table.entries()), budget)?;
     let (mut named, others): (Vec<_>, Vec<_>) =
         (0..plan.fields().len()).partition(|&at| files_of(&plan.fields()[at]).is_some());
-    named.sort_by_key(|&at| files_of(&plan.fields()[at]) != Some(IMAGE));
+    let field_of = |at: usize| {
+        files_of(&plan.fields()[at]).filter(|it| !it.is_empty()).unwrap_or(medium.field())
+    };
+    named.sort_by_key(|&at| field_of(at) != medium.field());
     let mut names = named.iter().map(|&at| file_names(&plan, at)).collect::<Result<Vec<_>>>()?;
 
     let is_shared = !home.starts_with(within);
@@ -127,7 +136,7 @@ fn entries(fs: &FileSystem, table: &Tensors, within: &Path, budget: u64) -> Resu
     for (&at, names) in named.iter().zip(&mut names) {
         let mut paths = Paths::default();
         paths.extend(home, rows.iter().map(|&row| std::mem::take(&mut names[row])));
-        entries.push(files::entry(fs, home, files_of(&plan.fields()[at]).unwrap_or(IMAGE), paths)?);
+        entries.push(files::entry(fs, home, field_of(at), paths)?);
     }
     let plan = if is_shared { plan.subset(rows)? } else { plan };
     for at in others {

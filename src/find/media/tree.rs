@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use crate::error::{Result, error, list};
 use crate::find::folder::{FileTree, Folder, MAX_TREE_DEPTH};
 use crate::find::names::{FileName, is_among};
-use crate::find::options::Options;
-use crate::format::files::is_image;
+
+use crate::format::files::{is_image, is_sound};
 use crate::format::text::TEXT;
 
 /// Images that torchvision takes, though they cannot be decoded here. They keep their places.
@@ -24,20 +24,28 @@ const UNCONVERTED: &str = "avif heic heif jp2 jxl";
 const PAPERWORK: &str = "desktop licence license readme thumbs";
 
 /// What the files of the samples are.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Medium {
+    #[default]
     Images,
+    Sounds,
     Texts,
 }
 
 impl Medium {
-    pub(super) fn of(options: &Options) -> Self {
-        if options.text.is_some() { Self::Texts } else { Self::Images }
+    /// What one file and several are called, and the kinds of them that count.
+    pub(super) fn words(self) -> [&'static str; 3] {
+        match self {
+            Self::Images => ["image", "images", "JPEG, PNG, WebP or BMP"],
+            Self::Sounds => ["recording", "recordings", "WAV, FLAC, MP3 or Ogg"],
+            Self::Texts => ["text", "texts", ".txt"],
+        }
     }
 
     pub(super) fn field(self) -> &'static str {
         match self {
             Self::Images => "image",
+            Self::Sounds => "audio",
             Self::Texts => TEXT,
         }
     }
@@ -57,10 +65,11 @@ fn is_text_file(name: &OsStr) -> bool {
 
 /// Everything is in the order of its name's bytes, as in torchvision.
 #[derive(Default)]
-pub(in crate::find) struct ImageTree {
+pub(in crate::find) struct MediaTree {
     pub(super) path: PathBuf,
-    pub(super) images: Vec<Box<OsStr>>,
-    pub(super) folders: Vec<ImageTree>,
+    pub(super) medium: Medium,
+    pub(super) files: Vec<Box<OsStr>>,
+    pub(super) folders: Vec<MediaTree>,
     /// The folder's own files that are named `metadata`.
     pub(super) tables: Vec<PathBuf>,
     /// All other files here and in the folders that were dropped, by their paths from here.
@@ -69,10 +78,9 @@ pub(in crate::find) struct ImageTree {
     pub(super) count: usize,
 }
 
-impl ImageTree {
+impl MediaTree {
     /// Lists all of `root`, but for the folders whose names `skips` accepts.
-    pub(super) fn list(root: &Folder, skips: fn(&OsStr) -> bool) -> Result<Self> {
-        let medium = Medium::of(&root.options);
+    pub(super) fn list(root: &Folder, medium: Medium, skips: fn(&OsStr) -> bool) -> Result<Self> {
         let enters = |folder: &Folder| {
             folder
                 .path
@@ -91,23 +99,24 @@ impl ImageTree {
             Err(error.at(&*folder.path))
         };
         root.walk(|folder, _| enters(folder), check_depth)?;
-        Self::of(root, &enters)
+        Self::of(root, medium, &enters)
     }
 
     /// Sorts the files of a folder that has been listed.
-    fn of(folder: &Folder, enters: &dyn Fn(&Folder) -> bool) -> Result<Self> {
-        let mut tree = Self { path: folder.path.clone(), ..Self::default() };
+    fn of(folder: &Folder, medium: Medium, enters: &dyn Fn(&Folder) -> bool) -> Result<Self> {
+        let mut tree = Self { path: folder.path.clone(), medium, ..Self::default() };
         let listing = folder.listing()?;
         let unconverted = unconverted(&listing.files);
         for name in &listing.files {
-            let is_sample = match Medium::of(&folder.options) {
+            let is_sample = match medium {
+                Medium::Sounds => is_sound(name),
                 Medium::Images => {
                     is_image(name) || has_extension(name, UNDECODED) || unconverted.contains(name)
                 }
                 Medium::Texts => is_text_file(name) && !has_stem(name, PAPERWORK),
             };
             if is_sample {
-                tree.images.push(name.as_os_str().into());
+                tree.files.push(name.as_os_str().into());
             } else if has_extension(name, "csv jsonl parquet tsv") && has_stem(name, "metadata") {
                 tree.tables.push(folder.path.join(name));
             } else if !has_stem(name, PAPERWORK) {
@@ -115,7 +124,7 @@ impl ImageTree {
             }
         }
         let below = listing.folders().into_iter().filter(|below| enters(below));
-        Ok(tree.with(below.map(|below| Self::of(below, enters)).collect::<Result<_>>()?))
+        Ok(tree.with(below.map(|below| Self::of(below, medium, enters)).collect::<Result<_>>()?))
     }
 
     pub(super) fn with(mut self, mut folders: Vec<Self>) -> Self {
@@ -123,8 +132,18 @@ impl ImageTree {
             let name = Path::new(dropped.path.file_name().unwrap_or_default());
             self.others.extend(dropped.others.iter().map(|other| name.join(other).into()));
         }
-        self.count = self.images.len() + folders.iter().map(|it| it.count).sum::<usize>();
+        self.count = self.files.len() + folders.iter().map(|it| it.count).sum::<usize>();
         Self { folders, ..self }
+    }
+
+    pub(in crate::find) fn holds_images(&self) -> bool {
+        self.medium == Medium::Images
+    }
+
+    /// Whether the recordings among the other files are so many that the images only show them.
+    pub(super) fn has_more_sounds(&self) -> bool {
+        let others = self.all().into_iter().flat_map(|folder| &folder.others);
+        others.filter(|path| is_sound(path.as_os_str())).count() > 2 * self.count
     }
 
     pub(super) fn name(&self) -> String {
@@ -132,10 +151,10 @@ impl ImageTree {
     }
 
     /// The paths of the images here and below.
-    pub(in crate::find) fn image_paths(&self) -> impl Iterator<Item = PathBuf> {
+    pub(in crate::find) fn sample_paths(&self) -> impl Iterator<Item = PathBuf> {
         self.all()
             .into_iter()
-            .flat_map(|folder| folder.images.iter().map(|name| folder.path.join(&**name)))
+            .flat_map(|folder| folder.files.iter().map(|name| folder.path.join(&**name)))
     }
 
     /// The paths of the files that are no images, here and below, and of those that the `root` has itself.
@@ -153,7 +172,7 @@ impl ImageTree {
             return self.folders.iter().find(|it| it.path.ends_with(first))?.ending_of(rest);
         }
         let at_or_after = |name: &str| {
-            self.images.get(self.images.partition_point(|it| &**it < OsStr::new(name)))?.to_str()
+            self.files.get(self.files.partition_point(|it| &**it < OsStr::new(name)))?.to_str()
         };
         let ending = |start: &str| at_or_after(start)?.strip_prefix(path);
         ending(path)
@@ -167,13 +186,13 @@ impl ImageTree {
     }
 }
 
-impl FileTree for ImageTree {
+impl FileTree for MediaTree {
     fn path(&self) -> &Path {
         &self.path
     }
 
     fn file_names(&self) -> Result<Vec<&OsStr>> {
-        Ok(self.images.iter().map(|name| &**name).collect())
+        Ok(self.files.iter().map(|name| &**name).collect())
     }
 
     fn subfolders(&self) -> Result<Vec<&Self>> {

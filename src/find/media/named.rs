@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::IMAGE;
-use super::tree::ImageTree;
+use super::tree::MediaTree;
 use crate::error::{Result, error, list};
 use crate::find::folder::Folder;
 use crate::find::named_files::{self, naming_columns};
@@ -20,12 +19,12 @@ const MOST_TABLES: usize = 8;
 
 /// A folder, and the template from the root by which a table names files in it.
 struct Naming<'a> {
-    folder: &'a ImageTree,
+    folder: &'a MediaTree,
     template: String,
 }
 
 /// The ways in which the columns of a `table` name the images in some `folders` under `root`.
-fn namings<'a>(table: &Plan, root: &Path, folders: &[&'a ImageTree]) -> Vec<Naming<'a>> {
+fn namings<'a>(table: &Plan, root: &Path, folders: &[&'a MediaTree]) -> Vec<Naming<'a>> {
     let mut found = Vec::new();
     for (column, values) in
         naming_columns(table).into_iter().filter(|it| !it.0.contains(['{', '}', '/', '\\']))
@@ -51,14 +50,16 @@ fn namings<'a>(table: &Plan, root: &Path, folders: &[&'a ImageTree]) -> Vec<Nami
 /// columns have been chosen stays as it is.
 pub(in crate::find) fn add_named(
     place: &Folder,
-    root: &ImageTree,
+    root: &MediaTree,
     table: &mut Opened,
 ) -> Result<Option<PathBuf>> {
     if place.options.fields.is_some() || place.options.target.is_some() {
         return Ok(None);
     }
+    let field = root.medium.field();
+    let files = root.medium.words()[1];
     let split = table.provenance.split.as_deref().and_then(split_named);
-    let splits_of = |folder: &ImageTree| {
+    let splits_of = |folder: &MediaTree| {
         let below = folder
             .path
             .strip_prefix(&root.path)
@@ -80,16 +81,16 @@ pub(in crate::find) fn add_named(
             let table = table.provenance.files.first().unwrap_or(&place.path);
             let calls = found
                 .iter()
-                .map(|it| format!("`read_files({IMAGE:?}, {:?}, {:?})`", place.path, it.template));
+                .map(|it| format!("`read_files({field:?}, {:?}, {:?})`", place.path, it.template));
             return Err(error!(
                 Ambiguous,
-                "the table names images in several ways; open {table:?}, and add those you want with {}",
+                "the table names {files} in several ways; open {table:?}, and add those you want with {}",
                 list(calls)
             ));
         }
     };
-    let is_taken = table.plan.position(IMAGE).is_ok();
-    let name = if is_taken { "image_bytes" } else { IMAGE };
+    let is_taken = table.plan.position(field).is_ok();
+    let name = &if is_taken { format!("{field}_bytes") } else { field.to_owned() };
     let entry = named_files::entry(&table.plan, name, place, &Template::parse(&naming.template)?)?;
     table.plan = Plan::zip(&[&Plan::from_entries(&[entry], place.options.budget)?, &table.plan])?;
     table.provenance.files.push(naming.folder.path.clone());
@@ -99,9 +100,9 @@ pub(in crate::find) fn add_named(
 /// Fails if the images of a `flat` folder, which has no labels, are named in a table of its `split`.
 pub(super) fn check_no_table_labels(
     place: &Folder,
-    root: &ImageTree,
-    split: &ImageTree,
-    flat: &ImageTree,
+    root: &MediaTree,
+    split: &MediaTree,
+    flat: &MediaTree,
 ) -> Result<()> {
     let is_table = |path: &PathBuf| {
         let FileName { stem, extension, .. } = FileName::of(path);
@@ -120,12 +121,14 @@ pub(super) fn check_no_table_labels(
             continue;
         };
         if let Some(Naming { template, .. }) = namings(&table, &root.path, &[flat]).first() {
+            let field = root.medium.field();
+            let files = root.medium.words()[1];
             let below = template.split('{').next().unwrap_or_default();
             return Err(error!(
                 Ambiguous,
-                "{path:?} names these images, and may hold their labels; write \
-                 `Dataset::open({path:?})?.read_files({IMAGE:?}, {:?}, {template:?})`, or for the \
-                 images alone `Dataset::options().files({IMAGE:?}, \"{below}*\").open({:?})`",
+                "{path:?} names these {files}, and may hold their labels; write \
+                 `Dataset::open({path:?})?.read_files({field:?}, {:?}, {template:?})`, or for the \
+                 {files} alone `Dataset::options().files({field:?}, \"{below}*\").open({:?})`",
                 root.path,
                 root.path
             ));

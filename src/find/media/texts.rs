@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::layout::{self, FolderLayout};
-use super::tree::ImageTree;
+use super::tree::{MediaTree, Medium};
 use crate::error::{Result, ensure, error, list};
 use crate::find::candidate::{Candidate, Category};
 use crate::find::folder::Folder;
@@ -31,7 +31,7 @@ pub(in crate::find) fn text_samples(place: &Folder) -> Result<Option<Folder>> {
         )
     };
     let in_files = with(Some(Text::Files));
-    let Ok(root) = ImageTree::list(&in_files, |_| false) else { return Ok(None) };
+    let Ok(root) = MediaTree::list(&in_files, Medium::Texts, |_| false) else { return Ok(None) };
     let paths = texts(&root);
     // Beside many other files, texts are their captions or labels.
     if paths.is_empty() || root.other_paths(&root).count() > paths.len() + 8 {
@@ -73,10 +73,10 @@ pub(in crate::find) fn text_samples(place: &Folder) -> Result<Option<Folder>> {
 /// `is_asked` says that the user has chosen plain text, so that no file is taken for a table.
 pub(in crate::find) fn open_texts(place: &Folder, is_asked: bool) -> Result<Opened> {
     let Folder { fs, path, options, .. } = place;
-    let root = ImageTree::list(place, |_| false)?;
+    let root = MediaTree::list(place, Medium::Texts, |_| false)?;
     ensure!(root.count > 0, NotData, "expected .txt files in this folder or below it, found none");
 
-    let mut paths = if is_asked { root.image_paths().collect() } else { texts(&root) };
+    let mut paths = if is_asked { root.sample_paths().collect() } else { texts(&root) };
     let split_of = |file: &Path| {
         let below = file.strip_prefix(path).unwrap_or(file);
         below
@@ -144,8 +144,8 @@ fn open_whole(
 }
 
 /// The paths of the texts that are not named as notes.
-fn texts(root: &ImageTree) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(root.image_paths());
+fn texts(root: &MediaTree) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(root.sample_paths());
     paths.retain(|path| {
         path.parent() != Some(&root.path)
             || !words(&FileName::of(path).stem).any(|(_, word)| is_among(NOTES, word))

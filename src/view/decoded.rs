@@ -1,4 +1,4 @@
-//! Views that take a field of images through per-sample work.
+//! Views that take a field of images or sounds through per-sample work.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +18,16 @@ impl Plan {
         outputs: Vec<Field>,
         work: Arc<dyn PerSample>,
     ) -> Self {
-        let bytes = outputs.iter().map(|it| (it.width() * it.dtype.size()) as u64).sum();
+        // The length of a recording is not known yet, and is seldom less than this.
+        let steps = |it: &Field| {
+            if it.is_sequence() && work.kind() == WorkKind::Sound {
+                (1 << 16) / it.width()
+            } else {
+                1
+            }
+        };
+        let bytes =
+            outputs.iter().map(|it| (steps(it).max(1) * it.width() * it.dtype.size()) as u64).sum();
         self.with_stage(
             inputs,
             outputs,
@@ -29,8 +38,8 @@ impl Plan {
     }
 
     /// Puts the `views` that `work` makes of the first of the `inputs` in the place of that field.
-    #[cfg(feature = "image")]
-    pub(crate) fn pixels(
+    #[cfg(any(feature = "audio", feature = "image"))]
+    pub(crate) fn with_decoded(
         &self,
         inputs: &[usize],
         views: Vec<Field>,
@@ -47,28 +56,28 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The stage that has made the pixels that a recipe starts from, if one has.
-    pub(super) fn image_stage(&self, recipe: &Recipe) -> Option<&Stage> {
+    /// The stage that has decoded or augmented what a recipe starts from, if one has.
+    pub(super) fn decoding_stage(&self, recipe: &Recipe) -> Option<&Stage> {
         self.stage_of(recipe).filter(|stage| !stage.is_map())
     }
 
-    /// The recipes that a field's pixels have gone through, from the first to the field's own.
-    /// An [image stage](Self::image_stage) comes before each but the first.
-    pub(super) fn image_history(&self, field: usize) -> Vec<&Recipe> {
-        let before = |recipe: &&Recipe| Some(&self.image_stage(recipe)?.inputs[0].1);
+    /// The recipes that a field has gone through, from the first to the field's own.
+    /// A [decoding stage](Self::decoding_stage) comes before each but the first.
+    pub(super) fn decoding_history(&self, field: usize) -> Vec<&Recipe> {
+        let before = |recipe: &&Recipe| Some(&self.decoding_stage(recipe)?.inputs[0].1);
         let mut history = Vec::from_iter(std::iter::successors(Some(&self.recipes[field]), before));
         history.reverse();
         history
     }
 
-    /// The image stages of a field, in the order in which they run.
-    pub(super) fn image_stages(&self, field: usize) -> impl Iterator<Item = &Stage> {
-        self.image_history(field).into_iter().filter_map(|recipe| self.image_stage(recipe))
+    /// The decoding stages of a field, in the order in which they run.
+    pub(super) fn decoding_stages(&self, field: usize) -> impl Iterator<Item = &Stage> {
+        self.decoding_history(field).into_iter().filter_map(|recipe| self.decoding_stage(recipe))
     }
 
-    /// Whether one of a field's image stages is of this `kind`.
+    /// Whether one of a field's decoding stages is of this `kind`.
     pub(crate) fn has_work(&self, field: usize, kind: WorkKind) -> bool {
-        self.image_stages(field).any(|stage| stage.work.kind() == kind)
+        self.decoding_stages(field).any(|stage| stage.work.kind() == kind)
     }
 
     /// Fails if the field holds decoded pixels, and the figures are for pixels from 0 to 1.
