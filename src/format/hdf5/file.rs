@@ -85,7 +85,7 @@ impl Storage for StructureReader {
 
 /// Runs the library, whose failures and panics become our errors.
 pub(super) fn call<T>(work: impl FnOnce() -> Result<T, LibraryError>) -> Result<T> {
-    catch(ErrorKind::Corrupt, "the file is damaged: its reader", || work().map_err(translate))
+    catch(ErrorKind::Corrupt, "the HDF5 file is damaged: its reader", || work().map_err(translate))
 }
 
 fn translate(cause: LibraryError) -> Error {
@@ -110,5 +110,9 @@ fn translate(cause: LibraryError) -> Error {
 }
 
 pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {
-    error!(Corrupt, "the file is damaged ({}); get a fresh copy", cause.to_string().escape_debug())
+    error!(
+        Corrupt,
+        "the HDF5 file is damaged ({}); get a fresh copy",
+        cause.to_string().escape_debug()
+    )
 }
