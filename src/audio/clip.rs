@@ -12,6 +12,7 @@ use symphonia::core::io::MediaSourceStream;
 use symphonia::core::packet::Packet;
 use symphonia::core::units::Timestamp;
 
+use super::container::SoundFile;
 use crate::element::reserve;
 use crate::error::{Error, Result, ensure, error};
 
@@ -25,6 +26,7 @@ pub(super) struct Clip<'a> {
     reader: Box<dyn FormatReader + 'a>,
     track: Track,
     codec: AudioCodecParameters,
+    is_seekable: bool,
     pub(super) rate: usize,
     /// The samples in each channel.
     pub(super) len: usize,
@@ -33,9 +35,10 @@ pub(super) struct Clip<'a> {
 impl<'a> Clip<'a> {
     /// Reads the header. Where that has no length, the packets are counted.
     pub(super) fn open(file: &'a [u8]) -> Result<Self> {
-        ensure!(!file.is_empty(), Corrupt, "the file is empty; get a fresh copy");
+        let file = SoundFile::new(file)?;
         let mut clip = Self::with_header(file)?;
-        let len = match clip.track.num_frames.filter(|&len| len > 0 && !clip.has_guessed_len()) {
+        let is_stated = !file.is_from_pipe && !clip.has_guessed_len();
+        let len = match clip.track.num_frames.filter(|&len| len > 0 && is_stated) {
             Some(len) => len,
             None => Self::with_header(file)?.count()?,
         };
@@ -50,8 +53,8 @@ impl<'a> Clip<'a> {
         Ok(clip)
     }
 
-    fn with_header(file: &'a [u8]) -> Result<Self> {
-        let stream = MediaSourceStream::new(Box::new(Cursor::new(file)), Default::default());
+    fn with_header(file: SoundFile<'a>) -> Result<Self> {
+        let stream = MediaSourceStream::new(Box::new(Cursor::new(file.bytes)), Default::default());
         let reader = symphonia::default::get_probe().probe(
             &Hint::new(),
             stream,
@@ -68,7 +71,7 @@ impl<'a> Clip<'a> {
             Corrupt,
             "found a rate of {rate}, expected 1 to {MAX_RATE} samples a second"
         );
-        Ok(Self { reader, track, codec, rate, len: 0 })
+        Ok(Self { reader, track, codec, is_seekable: file.is_seekable, rate, len: 0 })
     }
 
     /// The library guesses the length of an MP3 file that does not state it, and would neither seek nor play past that.
@@ -116,7 +119,7 @@ impl<'a> Clip<'a> {
 
     /// The mean of the channels in a `range` within the recording.
     pub(super) fn decode(mut self, range: Range<usize>) -> Result<Vec<f32>> {
-        let seeks = !self.has_guessed_len();
+        let seeks = self.is_seekable && !self.has_guessed_len();
         let mut decoder = self.decoder()?;
         let overlaps = [CODEC_ID_MP3, CODEC_ID_VORBIS].contains(&self.codec.codec);
         let from = range.start.saturating_sub(if overlaps { RUN_UP } else { 0 });
@@ -197,7 +200,7 @@ fn unknown_or_damaged(cause: LibraryError) -> Error {
 fn unknown() -> Error {
     error!(
         Unsupported,
-        "expected WAV, FLAC, MP3 or Ogg Vorbis, found none of them; convert Opus, AAC and others, as with ffmpeg"
+        "expected WAV, FLAC, MP3 or Ogg Vorbis, found none of them; convert Opus, AAC, RF64 and others, as with ffmpeg"
     )
 }
 

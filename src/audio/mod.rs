@@ -4,6 +4,7 @@
 //! another rate, and [`mel`] the features of the result. So a crop has the very values that the whole has there.
 
 mod clip;
+mod container;
 mod mel;
 mod pipeline;
 mod recipe;

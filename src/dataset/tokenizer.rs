@@ -38,7 +38,8 @@ enum Vocabulary {
         latin: Vec<Option<u32>>,
     },
     #[cfg(feature = "tokenizers")]
-    Trained(tokenizers::Tokenizer),
+    /// With its greatest id plus one. Some ids below that may be unused.
+    Trained(tokenizers::Tokenizer, usize),
 }
 
 impl Tokenizer {
@@ -63,7 +64,9 @@ impl Tokenizer {
                 tokenizers::from_bytes(&json)
             })
         };
-        read().map(|it| Self::new(Vocabulary::Trained(it))).at(&*path)
+        let tokenizer = read().at(&*path)?;
+        let len = tokenizer.get_vocab(true).map(|(_, id)| id as usize + 1).max().unwrap_or(0);
+        Ok(Self::new(Vocabulary::Trained(tokenizer, len)))
     }
 
     /// A token for each character in a text field, numbered in the order of their code points.
@@ -112,7 +115,7 @@ impl Tokenizer {
         Self { adds_special_tokens: false, end: None, ..self.clone() }
     }
 
-    /// The number of tokens, with the end.
+    /// The greatest id plus one, with the end: the rows that an embedding needs.
     #[expect(clippy::len_without_is_empty, reason = "there is always a token")]
     pub fn len(&self) -> usize {
         self.own_len().max(self.end.map_or(0, |end| end as usize + 1))
@@ -123,7 +126,7 @@ impl Tokenizer {
         match &*self.vocabulary {
             Vocabulary::Characters { all, .. } => place(all, token.parse().ok()?),
             #[cfg(feature = "tokenizers")]
-            Vocabulary::Trained(tokenizer) => tokenizer.token_to_id(token),
+            Vocabulary::Trained(tokenizer, _) => tokenizer.token_to_id(token),
         }
     }
 
@@ -141,7 +144,7 @@ impl Tokenizer {
                 text.chars().map(id).collect::<Result<Vec<_>>>()?
             }
             #[cfg(feature = "tokenizers")]
-            Vocabulary::Trained(tokenizer) => {
+            Vocabulary::Trained(tokenizer, _) => {
                 let options = tokenizers::EncodeOptions::default()
                     .with_add_special_tokens(self.adds_special_tokens);
                 let options = options.without_padding().without_truncation();
@@ -170,7 +173,7 @@ impl Tokenizer {
                 Ok(ids.iter().map(|&id| all[id as usize]).collect())
             }
             #[cfg(feature = "tokenizers")]
-            Vocabulary::Trained(tokenizer) => {
+            Vocabulary::Trained(tokenizer, _) => {
                 library(crate::ErrorKind::Conversion, "the ids cannot be decoded", || {
                     tokenizer.decode(&ids, &tokenizers::DecodeOptions::default())
                 })
@@ -186,7 +189,7 @@ impl Tokenizer {
         match &*self.vocabulary {
             Vocabulary::Characters { all, .. } => all.len(),
             #[cfg(feature = "tokenizers")]
-            Vocabulary::Trained(tokenizer) => tokenizer.get_vocab_size(true),
+            Vocabulary::Trained(_, len) => *len,
         }
     }
 }

@@ -31,6 +31,8 @@ pub(crate) use encoding::{Encoding, Float8, StoredType};
 pub(crate) use gather::{ConvertError, concatenate, convert, gather};
 pub(crate) use kernel::{lookahead, prefetch_row};
 pub(crate) use nulls::NullMask;
+#[cfg(feature = "hdf5")]
+pub(crate) use nulls::interleave;
 pub(crate) use pages::advise_huge_pages;
 pub(crate) use rows::{move_rows, pick_rows, with_scratch};
 pub(crate) use samples::Samples;

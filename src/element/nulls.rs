@@ -60,7 +60,7 @@ pub(super) fn separate(rows: &[&[u8]], size: usize) -> Result<(Vec<u8>, Vec<bool
 }
 
 /// The reverse of [`separate`].
-pub(super) fn interleave(values: &[u8], size: usize, missing: &[bool]) -> Result<Vec<u8>> {
+pub(crate) fn interleave(values: &[u8], size: usize, missing: &[bool]) -> Result<Vec<u8>> {
     let mut elements = zeros(values.len() / size * (size + 1))?;
     let pairs = elements.chunks_exact_mut(size + 1).zip(values.chunks_exact(size));
     for (at, (element, value)) in pairs.enumerate() {

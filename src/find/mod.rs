@@ -227,8 +227,8 @@ fn open_file(fs: &FileSystem, path: &Path, options: &Options) -> Result<Opened> 
         if let Some(opened) = detection::coco::open_file(fs, path, options)? {
             return Ok(opened);
         }
-        // YOLO's tools are given this file, and not its folder.
-        if path.ends_with("data.yaml") {
+        if detection::yolo::is_description(fs, path) {
+            let options = &Options { yolo_yaml: Some(path.to_owned()), ..options.clone() };
             return open_folder(&Folder::new(fs, options, storage::folder_of(path).to_owned()));
         }
     }

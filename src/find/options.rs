@@ -14,6 +14,8 @@ pub(crate) struct Options {
     pub(crate) layout: Option<DenseLayout>,
     pub(crate) csv: Option<CsvOptions>,
     pub(crate) text: Option<Text>,
+    /// The YAML file that was opened in place of its folder. No user sets it.
+    pub(crate) yolo_yaml: Option<std::path::PathBuf>,
     /// Nested columns whose lists are equally long in some shards and not in others. No user sets it.
     pub(crate) ragged: Vec<String>,
     pub(crate) sequences: Vec<(String, String)>,

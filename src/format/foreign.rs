@@ -7,6 +7,7 @@ const RESAVE: &str = "save its arrays as .npy, .npz or .safetensors";
 const EXPORT: &str = "export it as CSV or Parquet";
 const ONE_SAMPLE: &str =
     "decode such files in a `ChunkSource`, or save their values together as .npy or .npz";
+const NETCDF: &str = "convert it with `nccopy -k nc4`, or save its arrays as .npz";
 const PICKLE: &str = "a Python pickle, which is never evaluated";
 const RECORDINGS: &str = "open the folder that holds the recordings";
 const PICTURES: &str = "open the folder that holds the images";
@@ -45,9 +46,9 @@ const SIGNATURES: &[Foreign] = &[
         "save it with `-v7.3`, or load it with SciPy and save its arrays as .npz",
     ),
     at(0, b"\x0e\x03\x13\x01", "an HDF4 file", RESAVE),
-    at(0, b"CDF\x01", "a NetCDF file", RESAVE),
-    at(0, b"CDF\x02", "a NetCDF file", RESAVE),
-    at(0, b"CDF\x05", "a NetCDF file", RESAVE),
+    at(0, b"CDF\x01", "a NetCDF file of version 3", NETCDF),
+    at(0, b"CDF\x02", "a NetCDF file of version 3", NETCDF),
+    at(0, b"CDF\x05", "a NetCDF file of version 3", NETCDF),
     at(0, b"SIMPLE  =", "a FITS file", RESAVE),
     at(0, b"GGUF", "a GGUF model", RESAVE),
     at(0, b"RDX2\n", "an R data file", EXPORT),

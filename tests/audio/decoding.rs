@@ -101,6 +101,8 @@ fn a_bad_recording_is_named_and_can_be_skipped() {
     holed[flac.len() / 2] ^= 1;
     let mut endless = flac.clone();
     endless[21] |= 0xf;
+    let mut padded = fixture("pcm_24_11025.wav");
+    padded[32] = padded[32] / 3 * 4;
     let mut cases = vec![
         (Vec::new(), "empty"),
         (wav(8000, []), "no samples"),
@@ -108,6 +110,9 @@ fn a_bad_recording_is_named_and_can_be_skipped() {
         (sound[..9000].to_vec(), "truncated"),
         (holed, "damaged"),
         (endless, "past the limit"),
+        (padded, "padded"),
+        (fixture("vorbis_8000.ogg").repeat(2), "chain"),
+        (fixture("mpeg_layer_iii_8000.mp3").repeat(2), "chain"),
     ];
     for file in [flac, fixture("mpeg_layer_iii_8000.mp3"), fixture("vorbis_8000.ogg")] {
         cases.push((file[..file.len() - 300].to_vec(), "truncated"));
@@ -131,6 +136,10 @@ fn a_wav_from_a_pipe_and_an_mp3_with_no_length_are_counted() {
     [4, 40].into_iter().for_each(|at| piped[at..at + 4].fill(0xff));
     assert_eq!(decoded(&piped, Audio::mono(8000)).unwrap(), expected);
 
+    piped[4..8].copy_from_slice(&0x7fff_f024_u32.to_le_bytes());
+    piped[40..44].copy_from_slice(&0x7fff_f000_u32.to_le_bytes());
+    assert_eq!(decoded(&piped, Audio::mono(8000)).unwrap(), expected);
+
     let mp3 = fixture("mpeg_layer_iii_8000.mp3");
     let second_frame = (4..).find(|&at| mp3[at..at + 2] == mp3[..2]).unwrap();
     let bare = of_files([&mp3[second_frame..]]).decode("audio", Audio::mono(8000)).unwrap();
@@ -151,4 +160,12 @@ fn mistakes_are_refused_at_once() {
         crate::common::numbered(2, 2).decode("data", Audio::mono(8000)),
         &["bytes of sound files"],
     );
+}
+
+#[test]
+fn a_tag_after_the_last_frame_is_no_part_of_it() {
+    let flac = fixture("pcm_16_8000.flac");
+    let tagged = [&flac, &b"TAG"[..], &[b' '; 125]].concat();
+    let [plain, tagged] = [flac, tagged].map(|it| decoded(&it, Audio::mono(8000)).unwrap());
+    assert_eq!(plain, tagged);
 }

@@ -102,3 +102,21 @@ fn damage_is_an_error_and_never_a_panic_or_a_wrong_checksum() {
         assert!(failures > 10, "{failures}");
     }
 }
+
+#[test]
+fn what_netcdf_marks_is_missing() {
+    let file = Dataset::open(fixture("unusual.h5")).unwrap();
+    fails(file.array::<f32, Ix1>("sea"), &["sample 1", "missing"]);
+    assert_eq!(file.statistics("sea").unwrap().mean(), 2.0);
+    let filled = file.fill("counts", 0.0).unwrap();
+    assert_eq!(filled.array::<i16, _>("counts").unwrap(), array![0, 4, 0]);
+}
+
+#[test]
+fn what_c_programs_write_is_read_rightly_or_not_at_all() {
+    let file = Dataset::open(fixture("unusual.h5")).unwrap();
+    assert_eq!(file.get(&[0, 1, 2]).unwrap().texts("names").unwrap(), ["horse", "cat", ""]);
+    assert!(file.array::<i32, Ix2>("edges").unwrap().into_iter().eq(0..9));
+    assert_eq!(file.info().metadata()["seed"], "1152921504606846977");
+    assert!(file.info().skipped().iter().any(|it| it.0 == "twelve" && it.1.contains("bits")));
+}

@@ -4,6 +4,7 @@
     reference.py read FOLDER OUT         NAME.npz in OUT for each file of FOLDER
 """
 
+import ctypes
 import sys
 from pathlib import Path
 
@@ -65,6 +66,34 @@ def allocate_early(settings):
     settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
 
 
+def write_unusual(file):
+    """What C programs and NetCDF write, and h5py does not by itself."""
+    h5t, space = h5py.h5t, h5py.h5s.create_simple((3,))
+    file.create_dataset("sea", data=np.array([1.5, 1e20, 2.5], ">f4")).attrs["_FillValue"] = np.float32(1e20)
+    file.create_dataset("counts", data=np.array([-9, 4, -8], "i2"), compression="gzip").attrs["missing_value"] = [-9, -8]
+    file.attrs["seed"] = 2**60 + 1
+
+    text = h5t.C_S1.copy()
+    text.set_size(6)
+    names = np.array([b"horse\0", b"cat\0e\0", b"\0at\0e\0"], "S6")
+    h5py.h5d.create(file.id, b"names", text, space).write(space, space, names, mtype=text)
+
+    short = h5t.STD_I16LE.copy()
+    short.set_precision(12)
+    record = h5t.create(h5t.COMPOUND, 4)
+    record.insert(b"a", 0, short)
+    record.insert(b"b", 2, h5t.STD_I16LE)
+    h5py.h5d.create(file.id, b"twelve", record, space)
+
+    options = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    options.set_chunk((2, 2))
+    options.set_shuffle()
+    library = next(line.split()[-1] for line in open("/proc/self/maps") if "libhdf5-" in line)
+    ctypes.CDLL(library).H5Pset_chunk_opts(ctypes.c_int64(options.id), 2)  # no filters on partial chunks
+    edges = h5py.h5d.create(file.id, b"edges", h5t.STD_I32LE, h5py.h5s.create_simple((3, 3)), options)
+    edges.write(h5py.h5s.ALL, h5py.h5s.ALL, np.arange(9, dtype="i4").reshape(3, 3))
+
+
 def write_special(folder):
     values = np.arange(24, dtype="f4").reshape(6, 4)
     with h5py.File(folder / "splits.h5", "w") as file:
@@ -86,6 +115,8 @@ def write_special(folder):
         brain.set_size(2)
         h5py.h5d.create(file.id, b"bfloat", brain, h5py.h5s.create_simple((6,)))
         file.create_dataset("packed", data=np.arange(6, dtype="i2")).attrs["scale_factor"] = 0.5
+    with h5py.File(folder / "unusual.h5", "w", libver="latest") as file:
+        write_unusual(file)
     with h5py.File(folder / "deep.h5", "w", libver="latest") as file:
         file["g/" * 33 + "x"] = values
     with h5py.File(folder / "large_chunks.h5", "w", libver="latest") as file:
@@ -118,6 +149,9 @@ def read(path, out):
             if not array.attrs.get("NAME", b"").startswith(b"This is a netCDF dim"):
                 try:
                     add(name.replace("/", "."), np.asarray(array[()]))
+                    markers = [array.attrs[key] for key in ["_FillValue", "missing_value"] if key in array.attrs]
+                    if markers and array.dtype.kind in "iuf":
+                        found[name.replace("/", ".") + "/missing"] = np.isin(array[()], np.hstack(markers).astype(array.dtype))
                 except (OSError, TypeError, UnicodeError):
                     pass
 

@@ -16,7 +16,7 @@ fn compare(path: &Path, expected: &Path) -> Vec<String> {
         .map(|it| it.name())
         .chain(expected.skipped().iter().map(|it| &*it.0));
     let mut unread = Vec::new();
-    for name in names.filter(|it| !it.ends_with("/lengths")) {
+    for name in names.filter(|it| !it.contains('/')) {
         let place = format!("{name} in {}", path.display());
         let Ok(own) = file.select([name]) else {
             let is_named = |(skipped, _): &(String, String)| name.starts_with(skipped);
@@ -51,6 +51,19 @@ fn compare(path: &Path, expected: &Path) -> Vec<String> {
             continue;
         }
         assert_eq!(field.dtype(), expected.select([name]).unwrap().fields()[0].dtype(), "{place}");
+        if let Ok(missing) = expected.array::<bool, IxDyn>(&format!("{name}/missing"))
+            && missing.iter().any(|&it| it)
+        {
+            if missing.ndim() > 0 {
+                let mut values: ArrayD<f64> = expected.array(name).unwrap();
+                values.zip_mut_with(&missing, |it, &is_missing| {
+                    *it = if is_missing || it.is_nan() { 7.0 } else { *it };
+                });
+                let filled = Dataset::from_tensors(own).unwrap().fill(name, 7.0).unwrap();
+                assert!(filled.array::<f64, IxDyn>(name).unwrap() == values, "{place}");
+            }
+            continue;
+        }
         let [found, expected] = [&own, &expected]
             .map(|it| it.array::<f64, IxDyn>(name).expect(&place).mapv(f64::to_bits));
         assert!(found.iter().eq(&expected), "{place}");

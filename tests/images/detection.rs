@@ -135,6 +135,24 @@ fn a_bad_annotation_is_an_error_that_names_it() {
     }
 }
 
+#[test]
+fn coco_is_taken_at_its_word_or_refused() {
+    let open = |place: &str, value: Value| {
+        let (root, mut json) = (tempdir().unwrap(), coco());
+        *json.pointer_mut(place).unwrap() = value;
+        write(&root.path().join("boxes.json"), json.to_string());
+        write_images(&root.path().join("images"));
+        Dataset::open(root.path()).map(|it| (objects(&it), it.field("labels").unwrap().clone()))
+    };
+    fails(open("/images/0/width", json!(400)), &["a.png", "400 wide", "200 wide"]);
+    for crowd in [json!("1"), json!(true)] {
+        assert_eq!(open("/annotations/2/iscrowd", crowd).unwrap().0, expected());
+    }
+    let (boxes, labels) = open("/categories/0/name", json!("cat")).unwrap();
+    assert_eq!(boxes, expected());
+    assert_eq!(labels.classes().unwrap(), ["cat", "hot dog", "cat (90)"]);
+}
+
 const YAML: &str =
     "path: ../scenes\nnames:\n  0: cat\n  1: hot dog  # in a bun\n  2: \"it's, so\"\ndownload: x\n";
 
@@ -200,6 +218,66 @@ fn the_splits_of_yolo_stay_apart() {
         objects(&Dataset::options().split("val").open(lists.path()).unwrap()),
         expected()[2..]
     );
+}
+
+/// Writes an image with the `labels` for each of the `stems`, and the other `files`.
+fn yolo_folder(stems: &str, labels: &str, files: &[(&str, &str)]) -> tempfile::TempDir {
+    let root = tempdir().unwrap();
+    for stem in stems.split(' ') {
+        write(&root.path().join(format!("{stem}.png")), IMAGE);
+        write(&root.path().join(format!("{}.txt", stem.replace("images", "labels"))), labels);
+    }
+    files.iter().for_each(|(name, text)| write(&root.path().join(name), text));
+    root
+}
+
+const BOX: &str = "0 0.5 0.5 1 1";
+
+#[test]
+fn yolos_splits_are_those_of_its_yaml_and_its_lists() {
+    let sizes = |stems, files: &[(&str, &str)]| {
+        let root = yolo_folder(stems, BOX, files);
+        let yaml = files.iter().find(|it| it.0.ends_with("yaml")).map_or("", |it| it.0);
+        let open = |split| Dataset::options().split(split).open(root.path().join(yaml));
+        Ok::<_, ndbatch::Error>([open("train")?.len(), open("val")?.len()])
+    };
+    let frames = "images/a/1 images/a/2 images/b/1";
+    let lists = [("train.txt", "./images/a/1.png\n/else/images/a/2.png"), ("val.txt", "b\\1.png")];
+    assert_eq!(sizes(frames, &lists).unwrap(), [2, 1]);
+    fails(sizes(frames, &[("train.txt", "1.png")]), &["train.txt", "any of 2 images"]);
+
+    let lists =
+        [("train.txt", "data/obj_train_data/1.png"), ("valid.txt", "data/obj_train_data/2.png")];
+    assert_eq!(sizes("obj_train_data/1 obj_train_data/2", &lists).unwrap(), [1, 1]);
+
+    let folders = "images/train/1 images/val/2 images/test/3 images/train_aug/4";
+    let yaml = "nc: 1\ntrain: [images/train, ../images/val]\nval: /content/set/images/test";
+    assert_eq!(sizes(folders, &[("mine.yaml", yaml)]).unwrap(), [2, 1]);
+    let yaml = "nc: 1\ntrain: images/train\nval: images/train";
+    assert_eq!(sizes(folders, &[("coco128.yaml", yaml)]).unwrap(), [1, 1]);
+    let yaml = "nc: 1\ntrain: ../train/images\nval: ../valid/images";
+    fails(sizes("train/images/1", &[("data.yaml", yaml)]), &["val"]);
+}
+
+#[test]
+fn key_points_are_never_taken_for_an_outline() {
+    let pose = "0 .5 .5 .6 .6 .4 .4 .5 .5 .55 .55";
+    let first_box = |yaml| {
+        let root = yolo_folder("1 2 3 4", pose, &[("data.yaml", yaml)]);
+        Dataset::open(root.path()).map(|it| objects(&it).remove(0).0)
+    };
+    assert_eq!(first_box("kpt_shape: [3, 2]").unwrap(), [40.0, 20.0, 160.0, 80.0]);
+    assert_eq!(first_box("task: segment").unwrap(), [80.0, 40.0, 120.0, 60.0]);
+    fails(first_box("nc: 1"), &["kpt_shape", "task: segment"]);
+}
+
+#[test]
+fn yolo_allows_unused_numbers_and_a_few_stray_labels() {
+    let stems = Vec::from_iter((0..50).map(|it| it.to_string())).join(" ");
+    let files = [("stray.txt", BOX), ("data.yaml", "names: {0: \"caf\\xE9\", 2: tea}")];
+    let dataset = Dataset::open(&yolo_folder(&stems, BOX, &files)).unwrap();
+    assert_eq!(dataset.field("labels").unwrap().classes().unwrap(), ["café", "1", "tea"]);
+    assert!(dataset.len() == 50 && notes(&dataset).contains("stray.txt"));
 }
 
 #[test]

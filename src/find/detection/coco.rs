@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::Annotation;
+use super::{Annotation, threads_for, upright_size};
 use crate::boxes;
 use crate::element::{Samples, Values};
 use crate::error::{At, Result, ensure, error, list};
@@ -21,6 +21,7 @@ use crate::format::text::record_lists;
 use crate::format::unpacked;
 use crate::load;
 use crate::storage::{self, FileSystem};
+use crate::sync::map_each;
 use crate::tensors::Tensors;
 use crate::view::Plan;
 
@@ -222,6 +223,7 @@ impl CocoLists {
         let mut provenance =
             Provenance { files: vec![self.path.clone(), folder.clone()], ..Provenance::default() };
         let annotations = self.annotations(&names, &labels, &mut provenance.notes)?;
+        self.check_sizes(&root.fs, &folder, &names)?;
         let id_of = |class: &String| {
             own.iter().find(|it| it.1 == class).map_or("null".to_owned(), |it| it.0.to_string())
         };
@@ -302,6 +304,35 @@ impl CocoLists {
         }
     }
 
+    /// Boxes are in pixels, so they lie elsewhere on a file that has been resized or is turned by its EXIF data.
+    fn check_sizes(&self, fs: &FileSystem, folder: &Path, names: &[String]) -> Result<()> {
+        if self.annotations.is_none() {
+            return Ok(());
+        }
+        let mut declared = Vec::new();
+        each_row(&self.images, [], ["height", "width"], |row, [], size| {
+            if let [&[height], &[width]] = size
+                && height.min(width) >= 1.0
+            {
+                declared.push((&names[row], [height as usize, width as usize]));
+            }
+            Ok(())
+        })?;
+        let check = |&(name, [height, width]): &(&String, [usize; 2])| {
+            // A file that cannot be read fails its own batch.
+            match upright_size(fs, &folder.join(name)) {
+                Ok(Some([high, wide])) if [high, wide] != [height, width] => Err(error!(
+                    Mismatch,
+                    "the boxes of {name:?} are for an image {width} wide and {height} high, but it is \
+                     {wide} wide and {high} high; use the original file or, if the sides are swapped, \
+                     remove its EXIF orientation"
+                )),
+                _ => Ok(()),
+            }
+        };
+        map_each(threads_for(folder), &declared, check).into_iter().collect()
+    }
+
     fn annotations(
         &self,
         names: &[String],
@@ -325,6 +356,10 @@ impl CocoLists {
             Ok(())
         })?;
 
+        let spelled = table.position("iscrowd").ok().filter(|&at| table.fields()[at].is_text());
+        let spelled = spelled.map(|at| load::texts(table, at)).transpose()?.unwrap_or_default();
+        let says_crowd =
+            |row: usize| matches!(spelled.get(row), Some(Some(it)) if is_among("1 true", it));
         let mut all = Vec::with_capacity(table.len());
         each_row(
             table,
@@ -341,7 +376,7 @@ impl CocoLists {
                     let &label = labels
                         .get(category)
                         .ok_or_else(|| error!(Corrupt, "no category has the id {category}"))?;
-                    if is_crowd != [1.0] {
+                    if is_crowd != [1.0] && !says_crowd(row) {
                         let bbox = bbox.try_into().map_err(|_| {
                             error!(
                                 Corrupt,
@@ -382,6 +417,11 @@ fn categories(table: &Plan) -> Result<BTreeMap<Id, String>> {
         );
         Ok(())
     })?;
+    // ImageNet has two cranes, and Roboflow may name a parent category like a real one.
+    let mut seen = foldhash::HashSet::default();
+    for (id, name) in all.iter_mut().filter(|(_, name)| !seen.insert((*name).clone())) {
+        *name = format!("{name} ({id})");
+    }
     Ok(all)
 }
 
@@ -396,6 +436,9 @@ fn each_row<const I: usize, const N: usize>(
     let is_numbers =
         |name: &&str| table.position(name).is_ok_and(|at| !table.fields()[at].is_text());
     let present = Vec::from_iter(numbers.into_iter().filter(is_numbers));
+    if ids.is_empty() && present.is_empty() {
+        return Ok(());
+    }
     let mut plan = table.select(&[&ids[..], &present].concat())?;
     plan = ids
         .into_iter()

@@ -5,6 +5,7 @@ pub(super) mod coco;
 mod objects;
 pub(super) mod yolo;
 mod yolo_names;
+mod yolo_splits;
 
 use std::path::Path;
 
@@ -14,8 +15,10 @@ use crate::element::{Samples, Values};
 use crate::error::Result;
 use crate::field::{DType, Field};
 use crate::format::Entry;
-use crate::format::files::{self, Paths};
-use crate::storage::FileSystem;
+use crate::format::files::{self, MAX_FILE, Paths};
+use crate::format::picture::Frame;
+use crate::storage::{FileSystem, is_url};
+use crate::sync::Threads;
 use crate::view::Plan;
 
 pub(super) use objects::add_boxes;
@@ -36,6 +39,23 @@ struct Annotation {
     image: usize,
     corners: Corners,
     label: i64,
+}
+
+/// The height and width of an image, if its header gives them.
+fn upright_size(fs: &FileSystem, image: &Path) -> Result<Option<[usize; 2]>> {
+    let file = fs.open(image)?;
+    // A thumbnail or a colour profile may come before the size.
+    for len in [4 << 10, 256 << 10, file.len()?.min(MAX_FILE) as usize] {
+        if let Some(frame) = Frame::of_file(&file.read_up_to(0, len)?) {
+            return Ok(Some(frame.upright_size()));
+        }
+    }
+    Ok(None)
+}
+
+/// The threads that read a little of each file under `root`.
+fn threads_for(root: &Path) -> Threads {
+    if is_url(root) { Threads::Network } else { Threads::Cores }
 }
 
 /// The images at `paths` under `root`, each with its `annotations` in their order.

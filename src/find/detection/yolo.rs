@@ -1,23 +1,23 @@
 //! YOLO's format: a text file for each image, beside it or in a `labels` folder that mirrors `images`. Each
 //! line has a class, and a box or an outline in shares of the image's sides.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::Annotation;
 use super::yolo_names::YoloDescription;
+use super::yolo_splits::{SplitFinder, split_of};
+use super::{Annotation, threads_for, upright_size};
 use crate::boxes;
 use crate::error::{At, Result, ensure, error, list};
 use crate::find::folder::Folder;
 use crate::find::media::MediaTree;
-use crate::find::names::{FileName, is_among};
+use crate::find::names::is_among;
 use crate::find::opened::{Opened, Provenance};
-use crate::find::splits::{choose_split, in_order, take_split};
-use crate::format::files::{MAX_FILE, Paths};
-use crate::format::picture::Frame;
+use crate::find::splits::{choose_split, in_order};
+use crate::format::files::Paths;
 use crate::format::text::whole_text;
-use crate::storage::{FileSystem, is_url};
-use crate::sync::{Threads, map_each};
+use crate::storage::FileSystem;
+use crate::sync::map_each;
 
 /// How many text files are looked at to tell boxes from captions.
 const EVIDENCE: usize = 64;
@@ -26,6 +26,7 @@ struct Labelled {
     image: PathBuf,
     /// An image with no file of labels has no boxes.
     labels: Option<PathBuf>,
+    /// The split that its folders name.
     split: Option<&'static str>,
 }
 
@@ -44,17 +45,19 @@ pub(in crate::find) fn open(place: &Folder, tree: &MediaTree) -> Result<Option<O
     }
     let mut all = Vec::from_iter(tree.sample_paths().map(|image| {
         let below = image.strip_prefix(root).unwrap_or(&image);
-        let labels = label_paths(root, below).find_map(|path| texts.take(&path));
+        let labels = label_paths(root, below).find(|path| texts.contains(path));
         Labelled { labels, split: split_of(below.parent().unwrap_or(below)), image }
     }));
-    let first_lines = all
-        .iter()
-        .flat_map(|it| &it.labels)
-        .take(EVIDENCE)
-        .filter_map(|path| text(fs, path).ok()?.trim().lines().next().map(is_row));
-    let (rows, others): (Vec<bool>, _) = first_lines.partition(|&it| it);
+    all.iter().flat_map(|it| &it.labels).for_each(|path| _ = texts.remove(path));
+    let first_lines = (all.iter().flat_map(|it| &it.labels).take(EVIDENCE))
+        .filter_map(|path| text(fs, path).ok()?.trim().lines().next().map(str::to_owned));
+    let (rows, others): (Vec<_>, Vec<_>) = first_lines.partition(|line| is_row(line));
     if rows.len() <= others.len() {
         return Ok(None);
+    }
+    let description = YoloDescription::find(place, tree)?;
+    if description.has_keypoints.is_none() {
+        check_not_poses(&rows).at(&**root)?;
     }
 
     // Images in a folder that has no labels at all, such as plots, are no part of it.
@@ -78,21 +81,25 @@ pub(in crate::find) fn open(place: &Folder, tree: &MediaTree) -> Result<Option<O
 
     let mut texts = Vec::from_iter(texts);
     texts.sort();
-    if all.iter().all(|it| it.split.is_none()) {
-        split_by_lists(fs, &texts, &mut all)?;
+    let images = all.iter().map(|it| it.image.as_path()).collect();
+    let members = SplitFinder { fs, root, images, texts: &texts }.find(&description.splits)?;
+    let in_any: HashSet<_> = members.values().flatten().collect();
+    let unsplit = all.len() - in_any.len();
+    let splits = in_order(members.keys().map(|&it| it.to_owned()));
+    let split = choose_split(options.split.as_deref(), &splits, unsplit > 0)?;
+    if let Some(own) = split.as_deref().and_then(|split| members.get(split)) {
+        notes.extend(
+            (unsplit > 0).then(|| format!("left out {unsplit} images that are in no split")),
+        );
+        if members.values().map(|it| it.len()).sum::<usize>() > in_any.len() {
+            notes.push("the dataset puts some images in more than one split".to_owned());
+        }
+        let mut numbers = 0..;
+        all.retain(|_| numbers.next().is_some_and(|number| own.contains(&number)));
     }
-    let splits = in_order(all.iter().filter_map(|it| it.split.map(str::to_owned)));
-    let split =
-        choose_split(options.split.as_deref(), &splits, all.iter().any(|it| it.split.is_none()))?;
-    let unsplit = all.iter().filter(|it| it.split.is_none() && split.is_some()).count();
-    notes.extend((unsplit > 0).then(|| format!("left out {unsplit} images that are in no split")));
-    all.retain(|it| it.split == split.as_deref());
-    check_no_orphans(fs, &texts, &all)?;
+    notes.extend(check_few_orphans(fs, &texts, &all)?);
 
-    let description = YoloDescription::find(place, tree)?;
-    let read = map_each(if is_url(root) { Threads::Network } else { Threads::Cores }, &all, |it| {
-        annotations(fs, it, &description)
-    });
+    let read = map_each(threads_for(root), &all, |it| annotations(fs, it, &description));
     let mut paths = Paths::default();
     let mut annotations = Vec::new();
     for (number, (Labelled { image, .. }, own)) in all.iter().zip(read).enumerate() {
@@ -116,10 +123,6 @@ pub(in crate::find) fn open(place: &Folder, tree: &MediaTree) -> Result<Option<O
     }))
 }
 
-fn split_of(path: &Path) -> Option<&'static str> {
-    path.iter().find_map(|name| Some(take_split(&name.to_string_lossy())?.0))
-}
-
 /// Where the labels of an image `below` the `root` may be.
 fn label_paths(root: &Path, below: &Path) -> impl Iterator<Item = PathBuf> {
     let beside = below.with_extension("txt");
@@ -134,42 +137,36 @@ fn label_paths(root: &Path, below: &Path) -> impl Iterator<Item = PathBuf> {
     mirrored.into_iter().chain([root.join(beside)])
 }
 
-/// Gives images the split of a list, such as `train.txt`, that names them.
-fn split_by_lists(fs: &FileSystem, texts: &[PathBuf], all: &mut [Labelled]) -> Result<()> {
-    let mut splits = HashMap::new();
-    for path in texts {
-        let Some((split, _)) = take_split(&FileName::of(path).stem) else { continue };
-        for line in text(fs, path).at(&**path)?.lines() {
-            let name = line.trim().rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
-            splits.entry(name).or_insert(split);
-        }
-    }
-    for Labelled { image, split, .. } in all {
-        *split = [image.file_name(), image.file_stem()]
-            .into_iter()
-            .find_map(|name| splits.get(name?.to_str()?).copied());
-    }
+/// Outlines differ in length, apart from the four corners of turned boxes. Poses do not.
+fn check_not_poses(lines: &[String]) -> Result<()> {
+    let lens: HashSet<_> = lines.iter().filter_map(|line| Some(row(line)?.1.len())).collect();
+    ensure!(
+        lines.len() < 4 || lens.len() > 1 || lens.iter().all(|&len| len <= 8),
+        Ambiguous,
+        "the labels may be boxes with key points, or outlines; write `kpt_shape: [..]` or `task: segment` in data.yaml"
+    );
     Ok(())
 }
 
-/// Fails if one of the `texts` that no image has is among the labels of `all`, and has boxes.
-fn check_no_orphans(fs: &FileSystem, texts: &[PathBuf], all: &[Labelled]) -> Result<()> {
+/// Looks for boxes among the `texts` that no image has. COCO128 has two such files, but many are
+/// a sign that images are lost. Gives a note of the few.
+fn check_few_orphans(
+    fs: &FileSystem,
+    texts: &[PathBuf],
+    all: &[Labelled],
+) -> Result<Option<String>> {
     let folders: HashSet<_> = all.iter().filter_map(|it| it.labels.as_ref()?.parent()).collect();
     let has_boxes = |path: &&PathBuf| {
         text(fs, path).is_ok_and(|text| text.trim().lines().next().is_some_and(is_row))
     };
-    let mut orphans = texts
-        .iter()
-        .filter(|path| path.parent().is_some_and(|it| folders.contains(it)))
-        .filter(has_boxes)
-        .peekable();
-    ensure!(
-        orphans.peek().is_none(),
-        Corrupt,
-        "there is no image for the labels in {}; add it, or remove them",
-        list(orphans.map(|it| it.display()))
+    let beside = texts.iter().filter(|path| path.parent().is_some_and(|it| folders.contains(it)));
+    let orphans = Vec::from_iter(beside.filter(has_boxes));
+    let problem = format!(
+        "there is no image for the labels in {}",
+        list(orphans.iter().map(|it| it.display()))
     );
-    Ok(())
+    ensure!(50 * orphans.len() <= all.len(), Corrupt, "{problem}; add it, or remove them");
+    Ok(Some(problem).filter(|_| !orphans.is_empty()))
 }
 
 /// The class and the numbers of a line.
@@ -199,7 +196,7 @@ fn annotations(
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    let size = upright_size(fs, image).at(&**image)?;
+    let size = upright_size(fs, image).and_then(|it| it.ok_or_else(no_image)).at(&**image)?;
     let annotation = |line: &str| {
         let unknown = || {
             error!(
@@ -217,7 +214,7 @@ fn annotations(
         );
         let [x1, y1, x2, y2] = match numbers[..] {
             [x, y, width, height, ref more @ ..]
-                if more.is_empty() || description.has_keypoints =>
+                if more.is_empty() || description.has_keypoints == Some(true) =>
             {
                 [x - width / 2.0, y - height / 2.0, x + width / 2.0, y + height / 2.0]
             }
@@ -250,16 +247,16 @@ fn annotations(
         .collect()
 }
 
-fn upright_size(fs: &FileSystem, image: &Path) -> Result<[usize; 2]> {
-    let file = fs.open(image)?;
-    // A thumbnail or a colour profile may come before the size.
-    for len in [4 << 10, 256 << 10, file.len()?.min(MAX_FILE) as usize] {
-        if let Some(frame) = Frame::of_file(&file.read_up_to(0, len)?) {
-            return Ok(frame.upright_size());
-        }
-    }
-    Err(error!(
+fn no_image() -> crate::Error {
+    error!(
         Corrupt,
         "expected a JPEG, PNG, WebP or BMP image, whose size its boxes are shares of; replace it, or remove it with its labels"
-    ))
+    )
+}
+
+/// Whether a file is the YAML of a YOLO dataset, which its tools are given in place of the folder.
+pub(in crate::find) fn is_description(fs: &FileSystem, path: &Path) -> bool {
+    let is_yaml =
+        path.extension().and_then(|it| it.to_str()).is_some_and(|it| is_among("yaml yml", it));
+    is_yaml && text(fs, path).is_ok_and(|yaml| YoloDescription::is_in(&yaml))
 }

@@ -1,6 +1,6 @@
-//! The names of YOLO's classes, from a `data.yaml` or from a file with a name on each line.
+//! What a YAML file says of a YOLO dataset, or a file with the name of a class on each line.
 //!
-//! Only one key of the YAML is read, in the spellings that YOLO's tools write. A parser of it all
+//! Only a few keys of the YAML are read, in the spellings that YOLO's tools write. A parser of it all
 //! would be a large part of the default build.
 
 use std::collections::BTreeMap;
@@ -14,11 +14,16 @@ use crate::find::names::{FileName, is_among};
 use crate::find::splits::take_split;
 use crate::storage;
 
+/// Far more than any dataset has. It bounds the names that are made up for unused numbers.
+const MOST_CLASSES: usize = 1 << 20;
+
 #[derive(Default)]
 pub(super) struct YoloDescription {
     pub(super) names: Vec<String>,
-    /// Whether the numbers after a box are key points, and not more of an outline.
-    pub(super) has_keypoints: bool,
+    /// Whether the numbers after a box are key points, and not more of an outline, if that is said.
+    pub(super) has_keypoints: Option<bool>,
+    /// The folders and lists of each split.
+    pub(super) splits: Vec<(&'static str, String)>,
 }
 
 impl YoloDescription {
@@ -32,40 +37,63 @@ impl YoloDescription {
         });
         let is_yaml = |path: &PathBuf| is_among("yaml yml", &FileName::of(path).extension);
         let is_list = |path: &PathBuf| {
-            path.extension().is_some_and(|it| it == "names") || path.ends_with("classes.txt")
+            path.extension().is_some_and(|it| it == "names" || it == "labels")
+                || path.ends_with("classes.txt")
         };
         let mut files = Vec::from_iter(
             tree.other_paths(tree).chain(beside).filter(|it| is_list(it) || is_yaml(it)),
         );
         files
             .sort_by_key(|path| (is_list(path), !path.ends_with("data.yaml"), path.iter().count()));
-        for path in &files {
+        let mut description = Self::default();
+        for path in place.options.yolo_yaml.iter().chain(&files) {
             let text = text(&place.fs, path).at(&**path)?;
             if is_list(path) {
-                return Ok(Self {
-                    names: text.trim_end().lines().map(|it| it.trim().to_owned()).collect(),
-                    has_keypoints: false,
-                });
+                description.names =
+                    text.trim_end().lines().map(|it| it.trim().to_owned()).collect();
+                break;
             }
-            if let Some(names) = names_in(&text) {
-                return Ok(Self {
-                    names: names.at(&**path)?,
-                    has_keypoints: text.lines().any(|it| it.starts_with("kpt_shape")),
-                });
+            if Self::is_in(&text) {
+                description = Self::of_yaml(&text).at(&**path)?;
+            }
+            if !description.names.is_empty() || place.options.yolo_yaml.is_some() {
+                break;
             }
         }
-        Ok(Self::default())
+        Ok(description)
+    }
+
+    pub(super) fn is_in(yaml: &str) -> bool {
+        ["names", "nc", "kpt_shape", "task"].iter().any(|key| value(yaml, key).is_some())
+    }
+
+    fn of_yaml(yaml: &str) -> Result<Self> {
+        let places = |split| {
+            let items = value(yaml, split).map(|it| it.items).unwrap_or_default();
+            items.into_iter().map(move |item| (split, unquoted(&item)))
+        };
+        let is_segments = value(yaml, "task").is_some_and(|it| it.items == ["segment"]);
+        Ok(Self {
+            names: value(yaml, "names").map_or(Ok(Vec::new()), names)?,
+            has_keypoints: value(yaml, "kpt_shape").map(|_| true).or(is_segments.then_some(false)),
+            splits: ["train", "val", "test"].into_iter().flat_map(places).collect(),
+        })
     }
 }
 
-/// The value of the key `names`: a list or a map by numbers, on one line or on many.
-fn names_in(yaml: &str) -> Option<Result<Vec<String>>> {
+/// A single value, or the entries of a list or a map.
+struct YamlValue {
+    items: Vec<String>,
+    is_map: bool,
+}
+
+/// The value of a top-level key, on one line or on many.
+fn value(yaml: &str, key: &str) -> Option<YamlValue> {
     let mut lines = yaml
         .lines()
         .map(|line| split_outside_quotes(line, " #")[0].trim_end())
         .filter(|it| !it.is_empty() && !it.starts_with('#'));
-    let first =
-        lines.find_map(|line| line.strip_prefix("names")?.trim_start().strip_prefix(':'))?;
+    let first = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))?;
     let below = Vec::from_iter(
         lines.take_while(|line| line.starts_with([' ', '\t', '-', ']', '}'])).map(str::trim),
     );
@@ -76,31 +104,33 @@ fn names_in(yaml: &str) -> Option<Result<Vec<String>>> {
             split_outside_quotes(flow[1..].trim_end_matches([']', '}']), ","),
             flow.starts_with('{'),
         ),
+        single if below.is_empty() => (vec![single], false),
         block => (
             below.iter().map(|line| line.strip_prefix('-').unwrap_or(line)).collect(),
             !block.starts_with('-'),
         ),
     };
-    let numbered = |(place, item): (usize, &str)| {
-        let (number, name) = if is_map {
-            item.split_once(':').map(|(key, name)| (unquoted(key).parse().ok(), name))?
-        } else {
-            (Some(place), item)
-        };
-        Some((number?, unquoted(name)))
+    let items = items.into_iter().map(str::trim).filter(|it| !it.is_empty());
+    Some(YamlValue { items: items.map(str::to_owned).collect(), is_map })
+}
+
+/// A list, or a map by numbers. A number that the map leaves out is its own name.
+fn names(YamlValue { items, is_map }: YamlValue) -> Result<Vec<String>> {
+    let numbered = |(place, item): (usize, &String)| {
+        if !is_map {
+            return Some((place, unquoted(item)));
+        }
+        let (key, name) = item.split_once(':')?;
+        Some((unquoted(key).parse().ok().filter(|&it| it < MOST_CLASSES)?, unquoted(name)))
     };
-    let items = Vec::from_iter(items.into_iter().filter(|it| !it.trim().is_empty()));
-    let names: BTreeMap<usize, String> =
-        items.iter().copied().enumerate().filter_map(numbered).collect();
-    let checked = || {
-        ensure!(
-            !items.is_empty() && names.keys().copied().eq(0..items.len()),
-            Corrupt,
-            "expected `names` to be a list, or a name for each number from 0"
-        );
-        Ok(names.into_values().collect())
-    };
-    Some(checked())
+    let mut names: BTreeMap<_, _> = items.iter().enumerate().filter_map(numbered).collect();
+    ensure!(
+        !names.is_empty() && names.len() == items.len(),
+        Corrupt,
+        "expected `names` to be a list, or to give each number below {MOST_CLASSES} one name at most"
+    );
+    let count = names.keys().max().map_or(0, |last| last + 1);
+    Ok((0..count).map(|number| names.remove(&number).unwrap_or(number.to_string())).collect())
 }
 
 /// A quote opens only at the start of a value.
@@ -125,5 +155,9 @@ fn split_outside_quotes<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
 fn unquoted(text: &str) -> String {
     let text = text.trim();
     let single = || Some(text.strip_prefix('\'')?.strip_suffix('\'')?.replace("''", "'"));
-    serde_json::from_str(text).ok().or_else(single).unwrap_or_else(|| text.to_owned())
+    // PyYAML writes é as \xE9.
+    serde_json::from_str(&text.replace("\\x", "\\u00"))
+        .ok()
+        .or_else(single)
+        .unwrap_or_else(|| text.to_owned())
 }

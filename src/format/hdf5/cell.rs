@@ -23,7 +23,7 @@ pub(super) enum CellContent {
     Number(Encoding, Option<Vec<String>>),
     PaddedText {
         len: usize,
-        is_padded_with_spaces: bool,
+        padding: StringPadding,
     },
     /// These two are references to the file's heap.
     Text,
@@ -58,10 +58,9 @@ fn part(datatype: &Datatype) -> Result<CellPart, &'static str> {
             return Ok(CellPart { axes: [&dims[..], &item.axes].concat(), ..item });
         }
         Datatype::Enum { base, members } => enumeration(number(base)?, members),
-        Datatype::String { size: StringSize::Fixed(len), padding, .. } => CellContent::PaddedText {
-            len: *len as usize,
-            is_padded_with_spaces: *padding == StringPadding::SpacePad,
-        },
+        Datatype::String { size: StringSize::Fixed(len), padding, .. } => {
+            CellContent::PaddedText { len: *len as usize, padding: *padding }
+        }
         Datatype::VarLen { kind: VarLenKind::String, .. } => CellContent::Text,
         Datatype::VarLen { kind: VarLenKind::Sequence, base, .. } => {
             CellContent::Sequence(number(base).map_err(|_| "lists of other things than numbers")?)
@@ -71,7 +70,7 @@ fn part(datatype: &Datatype) -> Result<CellPart, &'static str> {
     Ok(CellPart { suffix: String::new(), offset: 0, axes: Vec::new(), content })
 }
 
-fn number(datatype: &Datatype) -> Result<Encoding, &'static str> {
+pub(super) fn number(datatype: &Datatype) -> Result<Encoding, &'static str> {
     let (letter, size, order) = match *datatype {
         Datatype::FixedPoint { size, signed, byte_order } => {
             (if signed { 'i' } else { 'u' }, size, byte_order)
@@ -109,24 +108,37 @@ fn enumeration(encoding: Encoding, members: &[EnumMember]) -> CellContent {
     CellContent::Number(encoding, counts_from_zero.then_some(names))
 }
 
-/// Whether the `message` that declares a number gives it the bits that Rust's type of its size has.
-/// The library goes by the size alone, and would take a bfloat16 for an `f16`.
+/// Whether the `message` that declares a type gives each number in it the bits that Rust's type of
+/// its size has. The library goes by the size alone, and would take a bfloat16 for an `f16`.
 pub(super) fn has_usual_bits(datatype: &Datatype, message: &[u8]) -> bool {
-    let uses_all_bits = |size: u8| message.get(8..12) == Some(&[0, 0, size.wrapping_mul(8), 0]);
-    match *datatype {
-        Datatype::FixedPoint { size, .. } => uses_all_bits(size),
-        Datatype::FloatingPoint { size, .. } => {
-            // The place and the bits of the exponent, those of the mantissa, and the bias.
-            let ieee = match size {
-                2 => [10, 5, 0, 10, 15, 0],
-                4 => [23, 8, 0, 23, 127, 0],
-                _ => [52, 11, 0, 52, 255, 3],
-            };
-            let is_vax = message.get(1).is_some_and(|flags| flags & 0x40 != 0);
-            uses_all_bits(size) && message.get(12..18) == Some(&ieee) && !is_vax
+    after_usual_numbers(datatype, message).is_some()
+}
+
+/// Finds the usual declaration of each number in turn, and gives the rest of the `message`.
+fn after_usual_numbers<'a>(datatype: &Datatype, message: &'a [u8]) -> Option<&'a [u8]> {
+    // Of a float: the place and the bits of the exponent, those of the mantissa, and the bias.
+    let (class, size, layout): (u8, u8, &[u8]) = match *datatype {
+        Datatype::FixedPoint { size, .. } => (0, size, &[]),
+        Datatype::FloatingPoint { size: 2, .. } => (1, 2, &[10, 5, 0, 10, 15, 0]),
+        Datatype::FloatingPoint { size: 4, .. } => (1, 4, &[23, 8, 0, 23, 127, 0]),
+        Datatype::FloatingPoint { size: 8, .. } => (1, 8, &[52, 11, 0, 52, 255, 3]),
+        Datatype::Array { ref base, .. }
+        | Datatype::Enum { ref base, .. }
+        | Datatype::VarLen { kind: VarLenKind::Sequence, ref base, .. } => {
+            return after_usual_numbers(base, message);
         }
-        _ => true,
-    }
+        Datatype::Compound { ref fields, .. } => {
+            return fields
+                .iter()
+                .try_fold(message, |rest, it| after_usual_numbers(&it.datatype, rest));
+        }
+        _ => return Some(message),
+    };
+    let usual = [&[size, 0, 0, 0, 0, 0, size.wrapping_mul(8), 0], layout].concat();
+    let is_vax = |flags: u8| class == 1 && flags & 0x40 != 0;
+    let declares = |it: &[u8]| it[0] & 0xf == class && !is_vax(it[1]) && it[4..] == usual;
+    let len = 4 + usual.len();
+    Some(&message[message.windows(len).position(declares)? + len..])
 }
 
 impl CellPart {

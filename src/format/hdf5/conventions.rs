@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use hdf5_reader::{Attribute, Datatype};
 
+use super::cell;
 use super::file::call;
+use crate::element::{Encoding, Values, gather};
 
 /// Longer attributes are data, and not remarks on it.
 const LONGEST: usize = 4096;
@@ -27,6 +29,12 @@ pub(super) enum ArrayUse {
 impl Attributes {
     pub(super) fn new(all: &[Attribute]) -> Self {
         let text = |it: &Attribute| match it.datatype {
+            Datatype::FixedPoint { size: 8, signed: true, .. } if it.raw_data.len() == 8 => {
+                call(|| it.read_scalar::<i64>()).ok().map(|number| number.to_string())
+            }
+            Datatype::FixedPoint { size: 8, .. } if it.raw_data.len() == 8 => {
+                call(|| it.read_scalar::<u64>()).ok().map(|number| number.to_string())
+            }
             Datatype::FixedPoint { .. } | Datatype::FloatingPoint { .. }
                 if it.shape.iter().all(|&axis| axis == 1) =>
             {
@@ -70,4 +78,23 @@ impl Attributes {
             ArrayUse::Field
         }
     }
+}
+
+/// The values that NetCDF's attributes declare to be missing, as `encoding` stores them.
+/// A NaN needs no mark.
+pub(super) fn missing_markers(all: &[Attribute], encoding: Encoding) -> Vec<Vec<u8>> {
+    let stored = |attribute: &Attribute| {
+        let own = cell::number(&attribute.datatype).ok()?;
+        let is_nan = call(|| attribute.read_as_f64()).is_ok_and(f64::is_nan);
+        if is_nan || !attribute.raw_data.len().is_multiple_of(own.size()) {
+            return None;
+        }
+        let mut values = Values::new(encoding.dtype());
+        gather(own, &[&attribute.raw_data], None, &mut values).ok()?;
+        let mut bytes = Vec::new();
+        encoding.encode(&values, &mut bytes).ok()?;
+        Some(Vec::from_iter(bytes.chunks(encoding.size()).take(8).map(<[u8]>::to_vec)))
+    };
+    let marking = all.iter().filter(|it| ["_FillValue", "missing_value"].contains(&&*it.name));
+    marking.filter_map(stored).flatten().collect()
 }

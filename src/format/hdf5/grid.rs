@@ -25,6 +25,8 @@ pub(super) struct ChunkedArray {
     pub(super) file: Arc<Container>,
     pub(super) index: ChunkIndex,
     pub(super) filters: FilterChain,
+    /// Whether the chunks that stick out of the array have been through no filter.
+    pub(super) has_plain_edges: bool,
     /// One element, for those of chunks that were never written.
     pub(super) fill: Vec<u8>,
 }
@@ -178,7 +180,7 @@ impl ChunkGrid {
         Ok(())
     }
 
-    fn unpack(&self, &(_, address, size, skipped): &ListedChunk) -> Result<Vec<u8>> {
+    fn unpack(&self, &(ref start, address, size, skipped): &ListedChunk) -> Result<Vec<u8>> {
         let ChunkedArray { file, index, filters, .. } = &*self.array;
         // Some kinds of index give a size only where there are filters.
         let size = if filters.is_empty() { self.chunk_bytes() as u64 } else { size };
@@ -190,7 +192,9 @@ impl ChunkGrid {
         }
         let mut stored = zeros(size as usize)?;
         file.blob.read_exact_at(offset, &mut stored)?;
-        let bytes = filters.undo(stored, skipped)?;
+        let sticks_out = |axis: usize| start[axis] as usize + self.chunk[axis] > self.shape[axis];
+        let is_plain = self.array.has_plain_edges && (0..self.shape.len()).any(sticks_out);
+        let bytes = filters.undo(stored, if is_plain { u32::MAX } else { skipped })?;
         if !self.is_reversed {
             return Ok(bytes);
         }

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use byteorder::{ByteOrder, LittleEndian};
+use hdf5_reader::StringPadding;
 
 use super::cell::{CellContent, CellPart};
 use super::file::call;
 use super::grid::ChunkGrid;
-use crate::element::{Block, Column, zeros};
+use crate::element::{Block, Column, interleave, zeros};
 use crate::error::{At, Result, error};
 use crate::field::Field;
 use crate::format::{Access, ChunkTable, EqualChunks, Overlap, Table};
@@ -37,6 +38,8 @@ pub(super) struct ArrayFacts {
     pub(super) shape: Vec<u64>,
     pub(super) element: usize,
     pub(super) parts: Vec<CellPart>,
+    /// The elements that stand for a missing value, if each is one number.
+    pub(super) markers: Vec<Vec<u8>>,
     pub(super) budget: u64,
 }
 
@@ -53,7 +56,7 @@ impl ElementTable {
     pub(super) fn new(facts: ArrayFacts, store: ElementStore, fields: &[Field]) -> Result<Self> {
         let column = |(part, field): (&CellPart, &Field)| match part.content {
             CellContent::Number(encoding, _) | CellContent::Sequence(encoding) => {
-                Column::new(field, encoding)
+                Column::new(field, encoding.with_nulls(!facts.markers.is_empty()))
             }
             _ => Column::native(field),
         };
@@ -135,7 +138,11 @@ impl ElementTable {
                 resolved = resolve(1)?;
                 &resolved[..]
             }
-            CellContent::PaddedText { is_padded_with_spaces, .. } => {
+            CellContent::PaddedText { padding: StringPadding::NullTerminate, .. } => {
+                &cell[..memchr::memchr(0, cell).unwrap_or(cell.len())]
+            }
+            CellContent::PaddedText { padding, .. } => {
+                let is_padded_with_spaces = padding == StringPadding::SpacePad;
                 let is_padding = |byte: &u8| *byte == 0 || is_padded_with_spaces && *byte == b' ';
                 &cell[..cell.iter().rposition(|it| !is_padding(it)).map_or(0, |last| last + 1)]
             }
@@ -147,7 +154,14 @@ impl ElementTable {
     }
 
     fn read_runs(&self, runs: &[Range<usize>], columns: &[usize], out: &mut [Block]) -> Result<()> {
-        let ArrayFacts { array, parts, element, .. } = &self.facts;
+        let ArrayFacts { array, parts, element, markers, .. } = &self.facts;
+        if !markers.is_empty() {
+            let elements = self.elements(runs)?;
+            let is_marker = |value: &[u8]| markers.iter().any(|it| it == value);
+            let missing = Vec::from_iter(elements.chunks_exact(*element).map(is_marker));
+            let marked = interleave(&elements, *element, &missing)?;
+            return out.iter_mut().try_for_each(|out| out.extend(&marked));
+        }
         let size = |column: usize| parts[column].size(array.vlen_reference_size());
         if let (&[column], [out]) = (columns, &mut *out)
             && !self.columns[column].has_offsets

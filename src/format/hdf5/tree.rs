@@ -12,7 +12,7 @@ use hdf5_reader::messages::layout::DataLayout;
 
 use super::cell::{self, CellContent};
 use super::chunk_list::ChunkIndex;
-use super::conventions::{ArrayUse, Attributes};
+use super::conventions::{ArrayUse, Attributes, missing_markers};
 use super::file::{Container, call, damaged};
 use super::filters::FilterChain;
 use super::grid::{ChunkGrid, ChunkedArray};
@@ -190,10 +190,15 @@ impl TreeWalk {
             }
         }
         let store = self.store(&array, &shape, element)?;
+        let markers = match cell::number(array.dtype()) {
+            Ok(encoding) => missing_markers(&call(|| Ok(array.attributes()))?, encoding),
+            Err(_) => Vec::new(),
+        };
         if let (ElementStore::Contiguous(blob, start), [part], [field]) =
             (&store, &parts[..], &fields[..])
             && let CellContent::Number(encoding, _) = part.content
             && part.size(0) == element
+            && markers.is_empty()
         {
             let (mut entry, _) = Entry::row_major(
                 blob,
@@ -214,6 +219,7 @@ impl TreeWalk {
             shape,
             element,
             parts,
+            markers,
             budget: self.budget,
         };
         let table = Arc::new(ElementTable::new(facts, store, &fields)?);
@@ -286,11 +292,30 @@ impl TreeWalk {
         if chunk.len() != shape.len() || chunk_bytes == 0 || fill.len() != element {
             return Err(damaged("its chunks or its fill value do not fit it"));
         }
+        let has_plain_edges =
+            kind.is_some() && !filters.is_empty() && self.has_plain_edges(array, &chunk)?;
         let largest = array.max_dims().unwrap_or(shape).to_vec();
         let index = ChunkIndex { address, kind, shape: shape.to_vec(), largest, chunk, element };
         let filters = FilterChain::new(filters, element, chunk_bytes as usize)
             .map_err(|what| error!(Unsupported, "{what}"))?;
-        let array = ChunkedArray { file: Arc::clone(&self.file), index, filters, fill };
+        let array =
+            ChunkedArray { file: Arc::clone(&self.file), index, filters, has_plain_edges, fill };
         Ok(ElementStore::Chunked(Box::new(ChunkGrid::new(Arc::new(array), false))))
+    }
+
+    /// The library drops this flag, so it is looked up where the array's header declares its `chunk`.
+    fn has_plain_edges(&self, array: &hdf5_reader::Dataset, chunk: &[u32]) -> Result<bool> {
+        let start = self.file.offset(array.address()).unwrap_or(0);
+        let len = 2048 + call(|| array.raw_datatype())?.len();
+        let header = self.file.blob.read_up_to(start, len)?;
+        let flags = header.windows(6).find_map(|it| match *it {
+            [4 | 5, 2, flags @ 0..4, axes, 1..=4, first]
+                if usize::from(axes) == chunk.len() + 1 && first == chunk[0] as u8 =>
+            {
+                Some(flags)
+            }
+            _ => None,
+        });
+        Ok(flags.is_some_and(|flags| flags & 1 != 0))
     }
 }
