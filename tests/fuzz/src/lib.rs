@@ -3,12 +3,22 @@
 #[path = "../../bad_files/consume.rs"]
 mod consume;
 #[path = "../../formats/craft.rs"]
-mod craft;
+pub mod craft;
 #[path = "../../bad_files/seeds.rs"]
 pub mod seeds;
 
 use std::path::PathBuf;
 use std::{env, fs, process};
+
+use ndbatch::{Dataset, Image};
+
+/// An image of two pixels.
+pub const BMP: &[u8] = b"BM\x3e\0\0\0\0\0\0\0\x36\0\0\0\x28\0\0\0\x02\0\0\0\x01\0\0\0\x01\0\x18\0\
+    \0\0\0\0\x08\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0abcdef\0\0";
+
+fn folder() -> PathBuf {
+    env::temp_dir().join(format!("ndbatch-fuzz-{}", process::id()))
+}
 
 /// Adds seeds to the corpus folder, which is the first argument that is no flag.
 pub fn sow(seeds: impl IntoIterator<Item = impl AsRef<[u8]>>) {
@@ -21,12 +31,20 @@ pub fn sow(seeds: impl IntoIterator<Item = impl AsRef<[u8]>>) {
 
 /// Writes a file into this process's own folder.
 pub fn write(name: &str, bytes: &[u8]) -> PathBuf {
-    let folder = env::temp_dir().join(format!("ndbatch-fuzz-{}", process::id()));
-    fs::create_dir_all(&folder).unwrap();
+    let path = folder().join(name);
+    fs::create_dir_all(path.with_file_name("")).unwrap();
     // Some file systems flush a file that is truncated and rewritten.
-    drop(fs::remove_file(folder.join(name)));
-    fs::write(folder.join(name), bytes).unwrap();
-    folder.join(name)
+    drop(fs::remove_file(&path));
+    fs::write(&path, bytes).unwrap();
+    path
+}
+
+/// Reads the first batches of a folder of files that were given to [`write`], with any boxes moved.
+pub fn read_folder(name: &str) {
+    let Ok(dataset) = Dataset::open(folder().join(name)) else { return };
+    let decoded = (dataset.decode("image", Image::rgb().resize_exact(4, 4)))
+        .and_then(|decoded| decoded.follow_boxes("image", "boxes", ["labels"]));
+    decoded.unwrap_or(dataset).batches(2).sequential().threads(0).take(4).for_each(drop);
 }
 
 /// Reads `bytes` as a file. Mutation seldom gets past a checksum, so some are gzipped as well.
