@@ -37,14 +37,23 @@ fn read_samples(plan: &Plan) -> Result<Samples> {
     let mut all =
         Samples { lengths: field.is_sequence().then(Vec::new), ..Values::new(field.dtype).into() };
     let mut expected = if field.is_sequence() { 0 } else { plan.len() * field.width() };
-    let append = |mut fields: Vec<Samples>, indices: &[usize]| {
-        fields[0].check_present(&field.name, |at| indices[at], indices.len())?;
+    let name = field.name.clone();
+    let checked = move |mut fields: Vec<Samples>, indices: &[usize]| {
+        fields[0].check_present(&name, |at| indices[at], indices.len())?;
+        Ok(fields.remove(0))
+    };
+    let repays_threads = plan.len() >= 1 << 17 || expected >= 4 << 20;
+    let mut append = |samples| {
         // Not before the first read, which is where a compressed file's claim is checked.
         all.values.reserve(std::mem::take(&mut expected))?;
-        all.append(fields.remove(0))
+        all.append(samples)
     };
-    load::scan(plan, 0..plan.len(), append).at(plan.origin(0))?;
-    Ok(all)
+    let outcome = if repays_threads {
+        load::summarize(plan, load::OnBadSample::Fail, checked, append)
+    } else {
+        load::scan(plan, 0..plan.len(), |fields, indices| append(checked(fields, indices)?))
+    };
+    outcome.at(plan.origin(0)).map(|()| all)
 }
 
 /// A plan whose samples, end to end, are the values of an array. They are as small as its order

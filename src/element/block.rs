@@ -233,6 +233,10 @@ impl Block {
 
     /// The same for consecutive rows, which come as one where they lie end to end.
     pub(crate) fn rows(&self, column: &Column, numbers: Range<usize>) -> Result<Vec<&[u8]>> {
+        if column.has_offsets && self.has_no_faults() {
+            let bytes = self.bytes();
+            return Ok(self.starts[numbers].iter().map(|&it| column.row(&bytes[it..])).collect());
+        }
         if column.has_offsets {
             return numbers.map(|number| self.nth_row(column, number)).collect();
         }

@@ -11,7 +11,7 @@ use super::nulls::{NullMask, interleave, separate};
 use super::sparse::{Pattern, SparseRecord};
 use super::values::{Element, Sealed, Values, reserve, with_values, zeros};
 use crate::error::{Result, ensure, error};
-use crate::field::{Form, check_shape};
+use crate::field::{DType, Form, check_shape};
 
 /// The values of some samples, end to end, with neither padding nor the zeros of sparse steps.
 #[derive(Clone)]
@@ -42,6 +42,16 @@ impl Samples {
             return self.decode_values(column.encoding, rows, affine, Vec::new());
         }
         self.lengths = Some(rows.iter().map(|row| Column::steps(row)).collect());
+        let absent = rows.iter().map(|row| row.starts_with(&Column::MISSING)).collect();
+        if let Values::U8(bytes) = &mut self.values
+            && column.encoding == Encoding::native(DType::U8)
+        {
+            // Most texts are too short to repay a kernel.
+            reserve(bytes, rows.iter().map(|row| row.len() - 4).sum())?;
+            rows.iter().for_each(|row| bytes.extend_from_slice(&row[4..]));
+            self.nulls = NullMask::new(Vec::new(), absent);
+            return Ok(());
+        }
         let elements: Vec<&[u8]> = if column.form == Form::Sparse {
             let split = |row| SparseRecord::new(row, column.encoding.size());
             let records: Vec<_> = rows.iter().copied().map(split).collect();
@@ -50,7 +60,6 @@ impl Samples {
         } else {
             rows.iter().map(|row| &row[4..]).collect()
         };
-        let absent = rows.iter().map(|row| row.starts_with(&Column::MISSING)).collect();
         self.decode_values(column.encoding, &elements, affine, absent)
     }
 

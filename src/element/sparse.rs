@@ -6,8 +6,8 @@ use byteorder::{ByteOrder, LittleEndian};
 
 use crate::error::{Result, ensure};
 
-/// One sparse sequence: `u32` steps, `i32` count of values, the values, an `i32` index for each
-/// value, and an `i32` count of values for each step.
+/// One sparse sequence: `u32` items, `i32` count of values, the values, an `i32` index for each
+/// value, and an `i32` count of values for each item.
 pub(crate) struct SparseRecord<'a> {
     pub(super) values: &'a [u8],
     indices: &'a [u8],
@@ -34,11 +34,11 @@ impl<'a> SparseRecord<'a> {
     pub(crate) fn check(&self, dim: usize) -> Result<()> {
         let mut sum = 0;
         for count in integers(self.counts) {
-            ensure!(count >= 0, Corrupt, "a step has a negative count of values, {count}");
+            ensure!(count >= 0, Corrupt, "an item has a negative count of values, {count}");
             sum += count as u64;
         }
         let stored = self.indices.len() as u64 / 4;
-        ensure!(sum == stored, Corrupt, "the steps' counts add up to {sum}, but nnz is {stored}");
+        ensure!(sum == stored, Corrupt, "the items' counts add up to {sum}, but nnz is {stored}");
         for index in integers(self.indices) {
             let inside = usize::try_from(index).is_ok_and(|index| index < dim);
             ensure!(inside, Corrupt, "the sparse index {index} is outside 0..{dim}");
@@ -55,10 +55,10 @@ fn integers(bytes: &[u8]) -> impl Iterator<Item = i32> {
     bytes.chunks_exact(4).map(LittleEndian::read_i32)
 }
 
-/// Where the stored values of some steps belong.
+/// Where the stored values of some items belong.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
-    /// For each step, where its values start; and then their number.
+    /// For each item, where its values start; and then their number.
     pub(crate) offsets: Vec<usize>,
     pub(crate) indices: Vec<u32>,
 }
@@ -78,7 +78,7 @@ impl Pattern {
         Self { offsets, indices }
     }
 
-    /// That of some of the steps, and where their values are.
+    /// That of some of the items, and where their values are.
     pub(super) fn slice(&self, steps: Range<usize>) -> (Self, Range<usize>) {
         let values = self.offsets[steps.start]..self.offsets[steps.end];
         let offsets = self.offsets[steps.start..=steps.end].iter().map(|it| it - values.start);
@@ -96,7 +96,7 @@ impl Pattern {
 
 /// A batch of sparse sequences as a matrix in compressed sparse row (CSR) form.
 ///
-/// There is a row for each step, with no padding; [`Batch::lengths`](crate::Batch::lengths) tells
+/// There is a row for each item, with no padding; [`Batch::lengths`](crate::Batch::lengths) tells
 /// how many belong to each sample. Indices are as stored, so they may be unsorted or repeated.
 #[derive(Clone, Debug)]
 pub struct SparseRows<T> {

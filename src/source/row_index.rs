@@ -1,5 +1,6 @@
 //! Finds the rows of a column that is in memory, through any views, without copying them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Request, Source, blocks, merge};
@@ -168,25 +169,51 @@ impl RowIndex {
     }
 
     /// Adds rows to `out`, with their faults.
-    pub(crate) fn copy(
-        &self,
-        column: &Column,
-        rows: std::ops::Range<usize>,
-        out: &mut Block,
-    ) -> Result<()> {
-        if let Self::Strided { block, base, stride } = self
-            && *stride == column.bytes()
-            && !column.has_offsets
-        {
-            return out.copy(block, base + rows.start * stride..base + rows.end * stride);
-        }
-        for (block, start) in rows.map(|row| self.locate(row)) {
-            if column.has_offsets {
-                out.start_row();
+    pub(crate) fn copy(&self, column: &Column, rows: Range<usize>, out: &mut Block) -> Result<()> {
+        match self {
+            Self::Strided { block, base, stride }
+                if *stride == column.bytes() && !column.has_offsets =>
+            {
+                out.copy(block, base + rows.start * stride..base + rows.end * stride)
             }
-            out.copy(block, start..start + column.row(&block.bytes()[start..]).len())?;
+            Self::Listed(block) if rows.len() > 1 && block.has_no_faults() => {
+                let starts = &block.starts[rows.clone()];
+                if column.form != Form::Sequence || !starts.is_sorted() {
+                    return self.copy_each(column, rows, out);
+                }
+                let (first, last, base) = (starts[0], starts[starts.len() - 1], out.len());
+                out.starts.extend(starts.iter().map(|start| base + (start - first)));
+                out.copy(block, first..last + column.row(&block.bytes()[last..]).len())
+            }
+            Self::Picked { picks, inner } if column.is_narrow() && inner.has_no_faults() => inner
+                .with_rows(column, &picks[rows.clone()], rows.len(), |rows| {
+                    rows.iter().try_for_each(|row| out.extend(row))
+                }),
+            _ => self.copy_each(column, rows, out),
         }
-        Ok(())
+    }
+
+    /// Rows that lie end to end are copied as one.
+    fn copy_each(&self, column: &Column, rows: Range<usize>, out: &mut Block) -> Result<()> {
+        let mut pending: Option<(&Block, Range<usize>)> = None;
+        let mut len = out.len();
+        for (block, start) in rows.map(|row| self.locate(row)) {
+            let end = start + column.row(&block.bytes()[start..]).len();
+            if column.has_offsets {
+                out.starts.push(len);
+            }
+            len += end - start;
+            match &mut pending {
+                Some((last, bytes)) if std::ptr::eq(*last, block) && bytes.end == start => {
+                    bytes.end = end;
+                }
+                _ => {
+                    let earlier = pending.replace((block, start..end));
+                    earlier.map_or(Ok(()), |(block, bytes)| out.copy(block, bytes))?;
+                }
+            }
+        }
+        pending.map_or(Ok(()), |(block, bytes)| out.copy(block, bytes))
     }
 }
 

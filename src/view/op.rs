@@ -252,7 +252,14 @@ impl Reorder {
         let periods = values.chunks(self.period.max(1));
         let mut out = Vec::new();
         reserve(&mut out, periods.len() * self.output_width())?;
-        periods.for_each(|values| walk(&values[self.start..], &self.axes, &mut out));
+        if periods.len() > 8 && self.axes.last().is_some_and(|&(len, _)| len < 64) {
+            // A walk with such short rows is mostly calls, so it is made only once.
+            let mut places = Vec::new();
+            walk(&Vec::from_iter(self.start..self.period), &self.axes, &mut places);
+            periods.for_each(|values| out.extend(places.iter().map(|&at| values[at])));
+        } else {
+            periods.for_each(|values| walk(&values[self.start..], &self.axes, &mut out));
+        }
         Ok(out)
     }
 }

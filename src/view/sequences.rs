@@ -4,8 +4,9 @@ use super::fill;
 use super::op::FieldOp;
 use super::plan::Plan;
 use super::stage::{Output, PerSample, Sample, WorkKind};
+use crate::element::Column;
 use crate::error::{At, Result, ensure, error};
-use crate::field::{DType, Field};
+use crate::field::{DType, Field, Form};
 use crate::random::Key;
 use std::any::Any;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ impl Plan {
         if is_image && !self.fields[at].is_sequence() {
             let error = error!(
                 Mismatch,
-                "field {name:?} has been through its image steps, which do the padding; add \
+                "field {name:?} has been through its image operations, which do the padding; add \
                  `.fill({value})` to its `Image` in place of `pad`"
             );
             return Err(error.at(self.origin(at)));
@@ -63,7 +64,15 @@ impl Plan {
             }
         }
         let Some(number) = recipe.number() else { return Ok(None) };
-        let mut lengths = self.source.lengths(number)?;
+        let column = &self.source.columns()[number];
+        let held = self.source.row_index(number).filter(|it| it.has_no_faults());
+        let mut lengths = match held.filter(|_| column.form != Form::Plain) {
+            Some(rows) => {
+                let steps = |row| rows.row(column, row).map_or(0, Column::steps);
+                Some((0..self.len()).map(steps).collect())
+            }
+            None => self.source.lengths(number)?,
+        };
         lengths.iter_mut().flatten().for_each(|length| *length = most.min(*length));
         Ok(lengths)
     }

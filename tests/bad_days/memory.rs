@@ -12,7 +12,7 @@ use crate::child::{in_child, status};
 /// The MiB by which taking `x` from each batch raises this process's peak. The pages of this
 /// program's own code that come in meanwhile do not count.
 fn peak_of(batches: impl Iterator<Item = ndbatch::Result<Batch>>) -> usize {
-    let before = status("VmRSS") - status("RssFile");
+    let before = status("RssAnon");
     for batch in batches {
         batch.unwrap().take::<u8, Ix2>("x").unwrap();
     }

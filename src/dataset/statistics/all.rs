@@ -9,10 +9,13 @@ use crate::load;
 impl Dataset {
     /// The [`statistics`](Self::statistics) of each of the [`fields`](Self::fields), in one pass.
     /// Those of texts and bytes are of their lengths.
+    #[doc(hidden)]
     pub fn all_statistics(&self) -> Result<Vec<Statistics>> {
         let mut all = vec![Moments::default(); self.fields().len()];
-        load::scan(&self.plan, 0..self.len(), |fields, _| {
-            for ((moments, field), mut samples) in all.iter_mut().zip(self.fields()).zip(fields) {
+        let described = self.fields().to_vec();
+        let of_some = move |fields: Vec<Samples>, _: &[usize]| {
+            let mut some = vec![Moments::default(); fields.len()];
+            for ((moments, field), mut samples) in some.iter_mut().zip(&described).zip(fields) {
                 if field.is_text() || field.is_bytes() {
                     add_lengths(moments, &samples);
                 } else {
@@ -21,6 +24,10 @@ impl Dataset {
                     add_values(moments, samples, field.width());
                 }
             }
+            Ok(some)
+        };
+        load::summarize(&self.plan, load::OnBadSample::Fail, of_some, |some| {
+            all.iter_mut().zip(some).for_each(|(all, some)| all.merge(some));
             Ok(())
         })?;
         Ok(all.into_iter().map(Moments::finish).collect())

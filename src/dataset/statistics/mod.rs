@@ -8,7 +8,7 @@ mod summary;
 use std::collections::BTreeMap;
 
 use super::Dataset;
-use crate::element::{Samples, Values, zeros};
+use crate::element::{Samples, Values, with_values, zeros};
 use crate::error::{At, Result, ensure};
 use crate::field::DType;
 use crate::load::{self, OnBadSample};
@@ -70,7 +70,7 @@ impl Dataset {
 
     /// How often each value occurs in a field of whole numbers. Missing values are left out.
     pub fn class_counts(&self, name: &str) -> Result<BTreeMap<i64, u64>> {
-        let mut counts = BTreeMap::new();
+        let mut counts = foldhash::HashMap::default();
         let plan = self.plan.only(name)?;
         plan.numeric(name)?;
         load::scan_field(&plan.cast(name, DType::I64)?, 0, |samples, _| {
@@ -80,7 +80,7 @@ impl Dataset {
             present.for_each(|(_, &label)| *counts.entry(label).or_default() += 1);
             Ok(())
         })?;
-        Ok(counts)
+        Ok(counts.into_iter().collect())
     }
 
     /// One field alone, as floats that hold its values.
@@ -121,10 +121,17 @@ fn moments_of(floats: &Values, channels: usize, run: usize) -> Vec<Moments> {
 
 /// Adds floats, in steps of `width`. Sparse ones are `f64`.
 fn add_values(tally: &mut Moments, mut samples: Samples, width: usize) {
-    let nulls = mark_gaps(&mut samples);
     let absent = count_absent(&samples);
     let (Some(pattern), Values::F64(stored)) = (&samples.pattern, &samples.values) else {
-        tally.merge(moments_of(&samples.values, 1, 1)[0].with_missing(nulls, absent));
+        // Marking them as NaN would take the vector kernel's slow path.
+        let missing = samples.nulls.take().map(|nulls| nulls.values).unwrap_or_default();
+        let before = samples.values.len();
+        if !missing.is_empty() {
+            let mut marks = missing.iter();
+            with_values!(&mut samples.values, all => all.retain(|_| marks.next() != Some(&true)));
+        }
+        let nulls = (before - samples.values.len()) as u64;
+        tally.merge(moments_of(&samples.values, 1, 1)[0].with_missing(0, nulls + absent));
         return;
     };
     *tally = tally.with_missing(0, absent);

@@ -3,7 +3,7 @@
 /// A summary of some values, from [`Dataset::statistics`](crate::Dataset::statistics).
 ///
 /// NaNs and missing values are counted and otherwise left out. The padding of sequences is no part
-/// of it, and the zeros of sparse steps are. With no values, the mean, deviation and extremes are
+/// of it, and the zeros of sparse items are. With no values, the mean, deviation and extremes are
 /// NaN.
 ///
 /// With the `serde` feature it can be stored beside a model, as a struct with a field for each of

@@ -32,8 +32,9 @@ impl Dataset {
         name: &str,
         mut keeps: impl FnMut(&[T]) -> bool,
     ) -> Result<Self> {
-        self.view(load::filter(&self.plan, name, T::DTYPE, &mut |values, span| {
-            keeps(&T::slice(values).expect("values of the type asked for")[span])
+        self.view(load::filter(&self.plan, name, T::DTYPE, &mut |values, bounds| {
+            let values = T::slice(values).expect("values of the type asked for");
+            bounds.windows(2).map(|ends| keeps(&values[ends[0]..ends[1]])).collect()
         }))
     }
 

@@ -6,8 +6,10 @@ pub(super) mod join;
 pub(super) mod sort;
 pub(super) mod times;
 
-use std::collections::{HashMap, HashSet};
+use std::iter::zip;
 use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::element::{Samples, Values, reserve, with_values, zeros};
 use crate::error::{At, Result, ensure, error};
@@ -26,7 +28,7 @@ pub(crate) fn scan_field(
     scan(&plan, 0..plan.len(), |mut it, indices| each(it.remove(0), indices)).at(plan.origin(0))
 }
 
-/// The steps in each sample of a sequence field.
+/// The items in each sample of a sequence field.
 pub(crate) fn lengths(plan: &Plan, field: usize) -> Result<Vec<usize>> {
     lengths_with(plan, field, OnBadSample::Fail)
 }
@@ -40,7 +42,7 @@ pub(crate) fn lengths_with(plan: &Plan, field: usize, on_bad: OnBadSample) -> Re
     if let Some(measured) = plan.measured(field) {
         let mut lengths = zeros(plan.len())?;
         scan_with(&measured, 0..plan.len(), on_bad, |fields, indices| {
-            let Values::U64(steps) = &fields[0].values else { unreachable!("steps are u64") };
+            let Values::U64(steps) = &fields[0].values else { unreachable!("items are u64") };
             indices.iter().zip(steps).for_each(|(&index, &steps)| lengths[index] = steps as usize);
             Ok(())
         })?;
@@ -92,7 +94,7 @@ pub(crate) fn with_fixed_lengths(plan: &Plan, names: &[impl AsRef<str>]) -> Resu
             let found = lengths[sample];
             let error = error!(
                 Mismatch,
-                "found {field} of {len} steps in sample 0 and {found} in sample {sample}, expected numbers of one shape to stack"
+                "found {field} of {len} items in sample 0 and {found} in sample {sample}, expected numbers of one shape to stack"
             );
             return Err(error.at(plan.origin(at)));
         }
@@ -140,7 +142,7 @@ fn check_text_or_number(field: &Field) -> Result<()> {
 /// For each sample, which of the distinct values of a field it has. They are numbered as they
 /// first occur, so that a text and its classes agree.
 pub(crate) fn group_numbers(plan: &Plan, name: &str) -> Result<Vec<usize>> {
-    let mut numbers = HashMap::<Vec<u8>, usize>::new();
+    let mut numbers = HashMap::<Vec<u8>, usize>::default();
     let mut groups = Vec::new();
     reserve(&mut groups, plan.len())?;
     scan_keys(plan, name, |key| {
@@ -154,7 +156,7 @@ pub(crate) fn group_numbers(plan: &Plan, name: &str) -> Result<Vec<usize>> {
 /// The runs of neighbours that have the same value in a field.
 pub(crate) fn series(plan: &Plan, name: &str) -> Result<Vec<Series>> {
     let mut all = Vec::<Series>::new();
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     let mut last = Vec::new();
     scan_keys(plan, name, |key| match all.last_mut() {
         Some(series) if last == key => series.samples.end += 1,
@@ -187,13 +189,12 @@ fn scan_keys(plan: &Plan, name: &str, mut each: impl FnMut(&[u8])) -> Result<()>
     })
 }
 
-/// The samples that `keeps` accepts. It gets some values as `dtype`, and which are a sample's.
-pub(crate) fn filter(
-    plan: &Plan,
-    name: &str,
-    dtype: DType,
-    keeps: &mut dyn FnMut(&Values, Range<usize>) -> bool,
-) -> Result<Plan> {
+/// Tells for each of some samples whether to keep it. It gets their values, and where each one's
+/// start and end.
+type Test<'a> = &'a mut dyn FnMut(&Values, &[usize]) -> Vec<bool>;
+
+/// The samples that `keeps` accepts, as `dtype`.
+pub(crate) fn filter(plan: &Plan, name: &str, dtype: DType, keeps: Test) -> Result<Plan> {
     let kept = accepted(plan, name, dtype, keeps)?;
     let at = plan.position(name)?;
     if dtype == DType::U8 {
@@ -211,15 +212,21 @@ pub(crate) fn filter_text(
     let at = plan.position(name)?;
     let field = &plan.fields()[at];
     let kept = match field.classes() {
-        _ if field.is_text() => accepted(plan, name, DType::U8, &mut |values, span| {
-            keeps(&String::from_utf8_lossy(&values.bytes()[span]))
+        _ if field.is_text() => accepted(plan, name, DType::U8, &mut |values, bounds| {
+            // One check of all the texts is far quicker than one of each.
+            let all = str::from_utf8(values.bytes()).unwrap_or_default();
+            let test = |ends: &[usize]| match all.get(ends[0]..ends[1]) {
+                Some(text) => keeps(text),
+                None => keeps(&String::from_utf8_lossy(&values.bytes()[ends[0]..ends[1]])),
+            };
+            bounds.windows(2).map(test).collect()
         })?,
         Some(classes) if field.width() == 1 && !field.is_sequence() => {
             let filled = plan.cast(name, DType::I64)?.fill(name, -1.0)?;
-            accepted(&filled, name, DType::I64, &mut |values, span| {
+            accepted(&filled, name, DType::I64, &mut |values, _| {
                 let Values::I64(numbers) = values else { unreachable!("asked for i64") };
-                let class = usize::try_from(numbers[span.start]).ok();
-                keeps(class.and_then(|it| classes.get(it)).map_or("", String::as_str))
+                let class = |&number: &i64| classes.get(usize::try_from(number).ok()?);
+                numbers.iter().map(|it| keeps(class(it).map_or("", String::as_str))).collect()
             })?
         }
         _ => {
@@ -231,12 +238,7 @@ pub(crate) fn filter_text(
     plan.filtered(at, kept)
 }
 
-fn accepted(
-    plan: &Plan,
-    name: &str,
-    dtype: DType,
-    keeps: &mut dyn FnMut(&Values, Range<usize>) -> bool,
-) -> Result<Vec<usize>> {
+fn accepted(plan: &Plan, name: &str, dtype: DType, keeps: Test) -> Result<Vec<usize>> {
     let at = plan.position(name)?;
     let mut kept = Vec::new();
     let field = &plan.fields()[at];
@@ -248,11 +250,23 @@ fn accepted(
             samples.check_present(name, |at| indices[at], indices.len())?;
         }
         samples.densify(field.width(), plan.zero_limit())?;
-        let each = spans(&samples, indices.len()).zip(indices);
-        kept.extend(each.filter(|(span, _)| keeps(&samples.values, span.clone())).map(|it| it.1));
+        let mut bounds = vec![0];
+        bounds.extend(spans(&samples, indices.len()).map(|span| span.end));
+        add_marked(&mut kept, indices, &keeps(&samples.values, &bounds));
         Ok(())
     })?;
     Ok(kept)
+}
+
+/// Adds the `indices` that have a mark, with no branch that could be mispredicted.
+fn add_marked(all: &mut Vec<usize>, indices: &[usize], marks: &[bool]) {
+    let mut len = all.len();
+    all.resize(len + indices.len(), 0);
+    for (&index, &is_marked) in zip(indices, marks) {
+        all[len] = index;
+        len += usize::from(is_marked);
+    }
+    all.truncate(len);
 }
 
 pub(crate) fn drop_missing(plan: &Plan) -> Result<Plan> {
@@ -272,15 +286,18 @@ fn without_missing(plan: &Plan, suspects: Option<Plan>, on_bad: OnBadSample) -> 
     scan_with(&suspects, 0..plan.len(), on_bad, |fields, indices| {
         let mut lacks = vec![false; indices.len()];
         for samples in &fields {
-            let missing = samples.missing_values();
-            for ((sample, span), lacks) in spans(samples, indices.len()).enumerate().zip(&mut lacks)
-            {
-                *lacks |= samples.is_absent(sample)
-                    || missing.get(span.clone()).is_some_and(|it| it.contains(&true))
-                    || with_values!(&samples.values, values => values[span].iter().any(is_nan));
+            let mut flawed: Vec<bool> =
+                with_values!(&samples.values, values => values.iter().map(is_nan).collect());
+            zip(&mut flawed, samples.missing_values()).for_each(|(it, &missing)| *it |= missing);
+            if samples.lengths.is_none() && flawed.len() == lacks.len() {
+                zip(&mut lacks, flawed).for_each(|(lacks, is_flawed)| *lacks |= is_flawed);
+                continue;
+            }
+            for (sample, span) in spans(samples, indices.len()).enumerate() {
+                lacks[sample] |= samples.is_absent(sample) || flawed[span].contains(&true);
             }
         }
-        dropped.extend(indices.iter().zip(lacks).filter(|it| it.1).map(|it| it.0));
+        add_marked(&mut dropped, indices, &lacks);
         Ok(())
     })?;
     if dropped.is_empty() {

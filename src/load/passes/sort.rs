@@ -1,6 +1,8 @@
 //! Sorts the samples by the values of some fields.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use crate::element::{Values, reserve};
 use crate::error::{At, Result, error};
@@ -12,13 +14,22 @@ use crate::view::Plan;
 pub(crate) fn sort_by(plan: &Plan, names: &[impl AsRef<str>]) -> Result<Plan> {
     let mut order = Vec::new();
     reserve(&mut order, plan.len())?;
-    order.extend((0..plan.len()).map(|index| (None, index)));
+    order.extend(0..plan.len());
     for field in plan.positions(names)?.into_iter().rev() {
         let keys = sort_keys(plan, field)?;
-        order.iter_mut().for_each(|(key, index)| *key = keys[*index]);
-        order.sort_by_key(|&(key, _)| (key.is_none(), key));
+        // The key and then the place in one number, which sorts several times as fast as a pair.
+        let mut keyed = Vec::new();
+        reserve(&mut keyed, order.len())?;
+        keyed.extend(
+            order
+                .iter()
+                .zip(0_u128..)
+                .map(|(&index, place)| keys[index].map_or(1 << 64, u128::from) << 63 | place),
+        );
+        keyed.sort_unstable();
+        order = keyed.into_iter().map(|it| order[(it as u64 & !SIGN) as usize]).collect();
     }
-    plan.subset(order.into_iter().map(|(_, index)| index).collect())
+    plan.subset(order)
 }
 
 /// The samples of each class of a field, in the order of the classes. This reads the field once.
@@ -80,7 +91,7 @@ fn sort_keys(plan: &Plan, at: usize) -> Result<Vec<Option<u64>>> {
 
 /// Each text's place among the distinct ones, in the order of their bytes.
 fn text_ranks(plan: &Plan, field: usize) -> Result<Vec<Option<u64>>> {
-    let mut numbers = HashMap::<Vec<u8>, u64>::new();
+    let mut numbers = HashMap::<Vec<u8>, u64>::default();
     let mut keys = Vec::new();
     reserve(&mut keys, plan.len())?;
     scan_field(plan, field, |samples, _| {

@@ -194,6 +194,13 @@ impl Source for Arranged {
                 })
             }
             RowRoute::Listed { input, list, ascending, copies } => {
+                // Rows in memory need no sorting. Only many repay the making of their index.
+                if request.rows() >= 1024
+                    && let Some(held) =
+                        request.columns.iter().map(|&it| self.row_index(it)).collect()
+                {
+                    return RowIndex::copy_all(held, self, request, out);
+                }
                 let (source, columns) = input.resolve(request.columns);
                 copies.read(Request { columns: &columns, ..request }, out, &|request, out| {
                     let rows = request.runs.iter().cloned().flatten();

@@ -30,7 +30,7 @@ pub struct Inspect {
     #[command(flatten)]
     input: InputFlags,
 
-    /// Read the data, and add ranges, means, counts of NaNs and gaps, and class histograms
+    /// Read the data, and add ranges, means, counts of NaNs and missing values, and class histograms
     #[arg(long)]
     stats: bool,
 
@@ -59,7 +59,7 @@ impl Inspect {
             Subject::Arrays(..) => None,
         };
         let archive = archive.map_or_else(Vec::new, |(tensors, _)| tensors.fields().to_vec());
-        // Opening has read such a table already, so its gaps and classes cost little more.
+        // Opening has read such a table already, so its missing values and classes cost little more.
         let is_cheap = data.format().is_some_and(Format::is_text)
             && matches!(&data, Subject::Samples(dataset) if dataset.info().is_resident());
         let left_over = data.left_over();

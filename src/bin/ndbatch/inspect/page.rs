@@ -72,7 +72,11 @@ fn overview(Report { data, archive, .. }: &Report) -> TableRows {
         }
         _ => info.chunks().len().to_string(),
     };
-    let memory = if info.is_resident() { "fits the budget" } else { "is past the budget" };
+    let memory = if info.is_resident() {
+        "fits the budget"
+    } else {
+        "streams: it is past the budget, or has a file for each sample"
+    };
     rows.extend([row!["samples", dataset.len()], size]);
     rows.extend([row!["chunks", chunks], row!["memory", memory]]);
     rows

@@ -68,9 +68,10 @@ impl Summary {
 /// How often each text occurs in the fields that have few different ones.
 fn count_texts(dataset: &Dataset) -> Result<BTreeMap<&str, BTreeMap<String, u64>>> {
     let texts = dataset.fields().iter().filter(|field| field.is_text());
-    let mut fields = BTreeMap::from_iter(texts.map(|field| (field.name(), BTreeMap::new())));
+    let uncounted = foldhash::HashMap::<String, u64>::default;
+    let mut fields = BTreeMap::from_iter(texts.map(|field| (field.name(), uncounted())));
     if fields.is_empty() {
-        return Ok(fields);
+        return Ok(BTreeMap::new());
     }
     let mut batches = dataset.select(fields.keys())?.batches(256).sequential();
     while let Some(batch) = batches.next().filter(|_| !fields.is_empty()).transpose()? {
@@ -88,7 +89,7 @@ fn count_texts(dataset: &Dataset) -> Result<BTreeMap<&str, BTreeMap<String, u64>
     }
     // Where no text comes twice, they are names or prose.
     fields.retain(|_, counts| counts.values().any(|&count| count > 1));
-    Ok(fields)
+    Ok(fields.into_iter().map(|(name, counts)| (name, counts.into_iter().collect())).collect())
 }
 
 /// Labels are often stored as floats; only the attempt tells them from a regression's targets.
