@@ -102,6 +102,7 @@ pub enum ErrorKind {
 /// own flag for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Remedy {
     /// Choose other fields.
     Fields,
@@ -183,6 +184,7 @@ impl Error {
     }
 
     /// The choice that would mend it, if one is known that the kind does not tell.
+    #[doc(hidden)]
     pub fn remedy(&self) -> Option<Remedy> {
         self.0.remedy
     }

@@ -91,9 +91,9 @@ impl FromStr for DType {
 pub(crate) enum Form {
     /// One array of the field's shape.
     Plain,
-    /// Any number of steps, each of the field's shape.
+    /// Any number of items, each of the field's shape.
     Sequence,
-    /// A sequence that stores only some values of each step; the rest are zero.
+    /// A sequence that stores only some values of each item; the rest are zero.
     Sparse,
 }
 
@@ -209,7 +209,7 @@ impl Field {
         }
     }
 
-    /// A field whose samples are any number of steps, each of this shape.
+    /// A field whose samples are any number of items, each of this shape.
     pub fn sequence(name: impl Into<String>, dtype: DType, step: impl AsRef<[usize]>) -> Self {
         Self { form: Form::Sequence, ..Self::new(name, dtype, step) }
     }
@@ -241,7 +241,7 @@ impl Field {
         self.dtype
     }
 
-    /// In a dataset, the shape of one sample, or of one step of a sequence.
+    /// In a dataset, the shape of one sample, or of one item of a sequence.
     /// [`Tensors`](crate::Tensors) put the number of samples in front of that.
     pub fn shape(&self) -> &[usize] {
         &self.shape

@@ -81,8 +81,10 @@ mod manual {
     mod distributed {}
     #[doc = include_str!("../docs/features.md")]
     mod features {}
-    #[doc = include_str!("../docs/formats.md")]
-    mod formats {}
+    #[doc = include_str!("../docs/shuffling.md")]
+    mod shuffling {}
+    #[doc = include_str!("../docs/tutorial.md")]
+    mod tutorial {}
     #[cfg(feature = "parquet")]
     #[doc = include_str!("../docs/huggingface.md")]
     mod huggingface {}

@@ -57,7 +57,7 @@ impl Batch {
     /// Adds a field with a row for each sample, or replaces the one of that name in its place.
     ///
     /// What replaces a sequence field keeps its [`lengths`](Self::lengths) and [`mask`](Self::mask)
-    /// only if it is padded in the same places: it has as many steps, and one value fills all that
+    /// only if it is padded in the same places: it has as many items, and one value fills all that
     /// were padding. Otherwise asking for them is an error.
     pub fn insert<T: Element, D: Dimension>(
         &mut self,

@@ -177,7 +177,7 @@ impl Batch {
     }
 
     /// Each sample's index, such that `dataset.get(batch.indices())` is this batch before transforms
-    /// and random steps. In a [`Mixture`](crate::Mixture) it is within the sample's part.
+    /// and random operations. In a [`Mixture`](crate::Mixture) it is within the sample's part.
     pub fn indices(&self) -> &[usize] {
         self.picks.indices()
     }

@@ -67,12 +67,12 @@ impl Batch {
         .at(self.path(at))
     }
 
-    /// The steps in each sample of a sequence field, also after it is taken.
+    /// The items in each sample of a sequence field, also after it is taken.
     pub fn lengths(&self, name: &str) -> Result<Vec<usize>> {
         self.lengths_at(self.position(name)?).map(<[usize]>::to_vec)
     }
 
-    /// Where a sequence field's array `[n, longest]` has real steps, and not padding. It can be
+    /// Where a sequence field's array `[n, longest]` has real items, and not padding. It can be
     /// had also after the field is taken.
     pub fn mask(&self, name: &str) -> Result<Array2<bool>> {
         let at = self.position(name)?;
@@ -87,7 +87,7 @@ impl Batch {
         into_array(Values::of(mask), &IxDyn(&[lengths.len(), longest]))
     }
 
-    /// Takes a sequence field without padding: an array `[steps, ..shape]` for each sample.
+    /// Takes a sequence field without padding: an array `[items, ..shape]` for each sample.
     pub fn take_sequences<T: Element>(&mut self, name: &str) -> Result<Vec<ArrayD<T>>> {
         let sequences = self.take_unpadded(name, T::DTYPE)?;
         sequences.into_iter().map(|(values, shape)| into_array(values, &shape)).collect()

@@ -19,7 +19,7 @@ impl Dataset {
     /// names it; see [`Batches::skip_bad_samples`](crate::Batches::skip_bad_samples).
     ///
     /// An `Image` makes JPEG, PNG, WebP or BMP into `u8` of `[channels, height, width]`, set upright as
-    /// their EXIF data says. If no step settles the size, the first image is read to find it, and any of another
+    /// their EXIF data says. If no operation settles the size, the first image is read to find it, and any of another
     /// size is an error. So is a mask that would not lie on its image. A value given to [`pad`](Self::pad) before
     /// this is the default for `Image::fill`.
     ///

@@ -63,36 +63,36 @@ impl Dataset {
     }
 
     /// Takes an image and the fields that lie on it, such as its mask and its depth, through one list of
-    /// `steps`, whose geometry is drawn once for all. Each field's own `Image` gives its channels, its
-    /// [`fill`](Image::fill) and any further steps of colour. The fields are all files, or all arrays.
+    /// `operations`, whose geometry is drawn once for all. Each field's own `Image` gives its channels, its
+    /// [`fill`](Image::fill) and any further operations of colour. The fields are all files, or all arrays.
     ///
-    /// The first field is the image. Its EXIF data turns them all, unless it or `steps` has
+    /// The first field is the image. Its EXIF data turns them all, unless it or `operations` has
     /// [`ignore_exif`](Image::ignore_exif); another field that has that is upright already. A sample
     /// whose fields differ in size is an error.
     ///
-    /// The colour steps and the fill of `steps` pass over masks, 16 bits, and fields that are
+    /// The colour operations and the fill of `operations` pass over masks, 16 bits, and fields that are
     /// [named as masks](Image::names_a_mask).
     ///
     /// ```no_run
     /// # use ndbatch::{Dataset, Image};
-    /// let steps = Image::rgb().random_crop(512, 512, 0).random_flip().color_jitter(0.4, 0.4, 0.4, 0.1);
+    /// let operations = Image::rgb().random_crop(512, 512, 0).random_flip().color_jitter(0.4, 0.4, 0.4, 0.1);
     /// let fields = [("images", Image::rgb()), ("masks", Image::mask().fill(255))];
-    /// let scenes = Dataset::open("scenes")?.decode_together(steps, fields)?;
+    /// let scenes = Dataset::open("scenes")?.decode_together(operations, fields)?;
     /// # Ok::<(), ndbatch::Error>(())
     /// ```
     pub fn decode_together(
         &self,
-        mut steps: Image,
+        mut operations: Image,
         fields: impl IntoIterator<Item = (impl AsRef<str>, Image)>,
     ) -> Result<Self> {
         let (names, images): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
         let positions = self.plan.positions(&names)?;
         let are_files = self.fields()[positions[0]].is_sequence();
-        steps.ignores_exif |= images[0].ignores_exif;
+        operations.ignores_exif |= images[0].ignores_exif;
 
         let mut pipelines = Vec::<Pipeline>::new();
         for (name, image) in names.iter().map(AsRef::as_ref).zip(images) {
-            let image = image.after(&steps, name)?;
+            let image = image.after(&operations, name)?;
             let pipeline = match pipelines.first() {
                 _ if !are_files => self.for_arrays(name, image)?,
                 None => self.for_files(name, image)?,
@@ -114,7 +114,7 @@ impl Dataset {
         let mut plan = Plan::clone(&self.plan);
         for (number, pipeline) in pipelines.into_iter().enumerate().rev() {
             let lead = (are_files && number > 0)
-                .then(|| (names[0].as_ref().to_owned(), !steps.ignores_exif));
+                .then(|| (names[0].as_ref().to_owned(), !operations.ignores_exif));
             let inputs = [positions[number], positions[0]];
             let inputs = &inputs[..1 + usize::from(lead.is_some())];
             plan = plan.with_decoded(
@@ -127,11 +127,11 @@ impl Dataset {
         self.view(Ok(plan))
     }
 
-    /// Moves `boxes` through all the steps of `image`, so put it after the last of them. Boxes are a sequence of
+    /// Moves `boxes` through all the operations of `image`, so put it after the last of them. Boxes are a sequence of
     /// `x1 y1 x2 y2`, in pixels of the upright image, and come out as `f32`.
     ///
     /// A box is cut at the edge, and dropped if less than a pixel of it is left. The fields in
-    /// `companions`, such as the labels, then lose that step too. A turned box becomes the upright one around it.
+    /// `companions`, such as the labels, then lose that item too. A turned box becomes the upright one around it.
     ///
     /// ```no_run
     /// # use ndbatch::{Dataset, Image};
@@ -201,7 +201,7 @@ impl Dataset {
         Pipeline::for_files(image, examples, without_example)
     }
 
-    /// Takes a field of `u8` pixels, or for [`gray16`](Image::gray16) of `u16`, through the steps of `image`, to `[channels, height, width]`.
+    /// Takes a field of `u8` pixels, or for [`gray16`](Image::gray16) of `u16`, through the operations of `image`, to `[channels, height, width]`.
     /// Its shape is `[height, width]`, or has 1, 3 or 4 channels first or last.
     ///
     /// ```

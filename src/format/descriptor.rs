@@ -179,6 +179,7 @@ pub(crate) enum SaveSetting {
 
 impl Format {
     /// Whether a file is arrays by name, which need no common first axis, as a model's weights are.
+    #[doc(hidden)]
     pub fn has_named_arrays(self) -> bool {
         self.descriptor().content == Content::NamedArrays
     }

@@ -1,4 +1,4 @@
-//! Whether the size, the orientation and the steps of a mask keep it on its image.
+//! Whether the size, the orientation and the operations of a mask keep it on its image.
 
 use super::geometry::Size;
 use super::op::ImageOp;
@@ -26,7 +26,7 @@ impl Placement<'_> {
         };
 
         if !self.draws_like(image) {
-            let error = error!(Mismatch, "the mask and the image take different random steps");
+            let error = error!(Mismatch, "the mask and the image take different random operations");
             return Err(error.hint("give both `Image`s the same crops and flips, in one order"));
         }
 
@@ -72,7 +72,7 @@ impl Placement<'_> {
             && ours.iter().zip(&theirs).all(|(a, b)| a.0 == b.0 && a.1.cuts_like(b.1))
     }
 
-    /// Each step that moves pixels at random, with the number of the generator that it draws from.
+    /// Each operation that moves pixels at random, with the number of the generator that it draws from.
     fn random_steps(&self) -> Vec<(usize, &ImageOp)> {
         let random = self.pipelines.iter().filter(|pipeline| pipeline.is_random());
         let steps = random.enumerate().flat_map(|(generator, pipeline)| {
@@ -97,7 +97,7 @@ impl Placement<'_> {
         Frame { orientation: self.orientation(), ..self.frame }.upright_size()
     }
 
-    /// The first step that crops, and the size of what it is given.
+    /// The first operation that crops, and the size of what it is given.
     fn first_crop(&self) -> Option<(ImageOp, Size)> {
         let mut size = self.upright_size();
         for step in self.pipelines.iter().flat_map(|pipeline| &pipeline.image().steps) {

@@ -5,7 +5,7 @@ use crate::error::{Result, ensure};
 /// Height and width.
 pub(super) type Size = [usize; 2];
 
-/// The most pixels in an image, as it is stored or after any step.
+/// The most pixels in an image, as it is stored or after any operation.
 const MAX_PIXELS: usize = 200_000_000;
 
 pub(super) fn check_size([height, width]: Size) -> Result<()> {

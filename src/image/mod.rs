@@ -2,7 +2,7 @@
 //!
 //! Crops, resizes, flips and the EXIF orientation all act on each axis by itself, and linearly. So
 //! any chain of them comes down to one list of weights for the rows and one for the columns. Those
-//! say which pixels are needed before any is decoded, and are applied in one go. The other steps
+//! say which pixels are needed before any is decoded, and are applied in one go. The other operations
 //! then work on the result.
 //!
 //! An [`Image`] lists [`op`]s. For each sample they are drawn into a [`route`], which [`render`] follows.

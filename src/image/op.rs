@@ -1,4 +1,4 @@
-//! The steps of an image, with torchvision's definitions, and how each is drawn for one sample.
+//! The operations of an image, with torchvision's definitions, and how each is drawn for one sample.
 
 use super::color::ColorChange;
 use super::geometry::{Size, check_size};
@@ -31,14 +31,15 @@ pub(super) enum ImageOp {
         count: usize,
         magnitude: usize,
     },
-    /// For brightness, contrast, saturation and hue.
-    ColorJitter([f64; 4]),
+    /// For brightness, contrast, saturation and hue; and its probability.
+    ColorJitter([f64; 4], f64),
     RandomGrayscale(f64),
-    GaussianBlur(Bounds),
+    /// With its probability.
+    GaussianBlur(Bounds, f64),
     RandomErasing(f64),
 }
 
-/// The generators of one sample. Colours have their own, so that a mask, which has no steps of
+/// The generators of one sample. Colours have their own, so that a mask, which has no operations of
 /// colour, draws the same geometry as its image.
 pub(super) struct Draws {
     pub(super) geometry: SampleRng,
@@ -54,7 +55,7 @@ impl ImageOp {
             Self::Resize(_) | Self::ResizeExact(_) | Self::Letterbox(_) | Self::CenterCrop(_) => {
                 false
             }
-            Self::GaussianBlur([least, most]) => least < most,
+            Self::GaussianBlur([least, most], chance) => least < most || chance < 1.0,
             _ => true,
         }
     }
@@ -62,9 +63,9 @@ impl ImageOp {
     pub(super) fn moves_pixels(&self) -> bool {
         !matches!(
             self,
-            Self::ColorJitter(_)
+            Self::ColorJitter(..)
                 | Self::RandomGrayscale(_)
-                | Self::GaussianBlur(_)
+                | Self::GaussianBlur(..)
                 | Self::RandomErasing(_)
         )
     }
@@ -73,13 +74,13 @@ impl ImageOp {
         matches!(self, Self::CenterCrop(_) | Self::RandomResizedCrop(..) | Self::RandomCrop(..))
     }
 
-    /// Whether two steps keep the same part of images of one size.
+    /// Whether two operations keep the same part of images of one size.
     pub(super) fn cuts_like(&self, other: &Self) -> bool {
         matches!((self, other), (Self::RandomResizedCrop(_, own), Self::RandomResizedCrop(_, others)) if own == others)
             || self == other
     }
 
-    /// The size after this step, if that or the size `before` settles it.
+    /// The size after this operation, if that or the size `before` settles it.
     pub(super) fn size(&self, before: Option<Size>) -> Option<Size> {
         match *self {
             Self::Resize(short) => before.map(|size| {
@@ -98,11 +99,12 @@ impl ImageOp {
     pub(super) fn check(&self) -> Result<()> {
         let padding = if let Self::RandomCrop(_, padding) = *self { padding } else { 0 };
         let size = self.size(Some([1, 1])).expect("a size was given");
-        (check_size(size).and_then(|()| check_size([padding.max(1); 2])))
-            .map_err(|cause| error!(Invalid, "a step's size is impossible: {}", cause.message()))
+        (check_size(size).and_then(|()| check_size([padding.max(1); 2]))).map_err(|cause| {
+            error!(Invalid, "an operation's size is impossible: {}", cause.message())
+        })
     }
 
-    /// Adds this step to a sample's route.
+    /// Adds this operation to a sample's route.
     pub(super) fn draw(
         &self,
         route: &mut ImageRoute,
@@ -147,11 +149,13 @@ impl ImageOp {
             Self::RandAugment { count, magnitude } => {
                 (0..count).for_each(|_| rand_augment(route, magnitude, geometry))
             }
-            Self::ColorJitter(strengths) => jitter(route, strengths, color),
+            Self::ColorJitter(_, chance) | Self::GaussianBlur(_, chance)
+                if chance < 1.0 && color.fraction() >= chance => {}
+            Self::ColorJitter(strengths, _) => jitter(route, strengths, color),
             Self::RandomGrayscale(chance) if color.fraction() < chance => {
                 route.change(ColorChange::Saturation(0.0))
             }
-            Self::GaussianBlur(sigma) => {
+            Self::GaussianBlur(sigma, _) => {
                 route.change(ColorChange::Blur(between(sigma, color) as f32))
             }
             Self::RandomErasing(chance) if color.fraction() < chance => erase(route, color),

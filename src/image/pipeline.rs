@@ -34,7 +34,7 @@ pub(crate) struct Views {
 }
 
 impl Pipeline {
-    /// For image files. Where the steps leave the size open, the first of `examples` that decodes
+    /// For image files. Where the operations leave the size open, the first of `examples` that decodes
     /// settles it, or else `otherwise` does.
     pub(crate) fn for_files(
         image: Image,
@@ -79,7 +79,7 @@ impl Pipeline {
         } else {
             PixelStrides { size, channels, channels_first, is_wide: false }
         };
-        // Sizes do not depend on what is drawn, so one trial finds any step that does not fit.
+        // Sizes do not depend on what is drawn, so one trial finds any operation that does not fit.
         let size = image.route(size, Orientation::default(), Key(0))?.size();
         Ok(Self { image, layout: Some(layout), size })
     }
@@ -213,7 +213,7 @@ impl Views {
 }
 
 impl Image {
-    /// Decodes one file to `[channels, height, width]`, and takes it through the steps, as in a
+    /// Decodes one file to `[channels, height, width]`, and takes it through the operations, as in a
     /// [`map_random`](crate::Dataset::map_random). Equal generators give an image and its mask the same geometry.
     pub fn apply(&self, bytes: &[u8], rng: &mut impl rand::Rng) -> Result<ArrayD<u8>> {
         self.check()?;

@@ -7,12 +7,12 @@ use super::pixels::Mode;
 use crate::error::{Result, ensure, error};
 use crate::field::{DType, MASK_WORDS, has_word};
 
-/// The channels that images get, and the steps that they go through in order. It is for
+/// The channels that images get, and the operations that they go through in order. It is for
 /// [`Dataset::decode`](crate::Dataset::decode) and [`Dataset::augment`](crate::Dataset::augment),
 /// which give samples of `[channels, height, width]`.
 ///
-/// The steps have torchvision's definitions. Random steps draw from the seed, the epoch and the
-/// sample alone, so an image and its mask with the same steps get the same crop. Where a dataset
+/// The operations have torchvision's definitions. Random operations draw from the seed, the epoch and the
+/// sample alone, so an image and its mask with the same operations get the same crop. Where a dataset
 /// has one stored image twice with the same `Image`, the two fields draw independently.
 ///
 /// ```
@@ -29,7 +29,7 @@ pub struct Image {
     /// The value of padding, if one was chosen.
     pub(crate) fill: Option<u8>,
     pub(crate) ignores_exif: bool,
-    /// Otherwise the steps of colour are passed over.
+    /// Otherwise the operations of colour are passed over.
     pub(super) changes_colors: bool,
     /// The first argument that was out of its range.
     mistake: Option<String>,
@@ -47,14 +47,14 @@ impl Image {
     }
 
     /// One channel of `u16`, as a depth map has, with its values as they are stored, also from 8 bits.
-    /// As in a [`mask`](Self::mask), resizing takes the nearest pixel and no step changes a value.
+    /// As in a [`mask`](Self::mask), resizing takes the nearest pixel and no operation changes a value.
     pub fn gray16() -> Self {
         Self::new(Mode::Gray16)
     }
 
     /// One channel of class numbers: a palette's indices, or grey values as they are stored.
     /// Resizing takes the nearest pixel, so it makes up no class. Colours, and values past 255,
-    /// are errors. The steps of colour, blurring and erasing pass over it.
+    /// are errors. The operations of colour, blurring and erasing pass over it.
     pub fn mask() -> Self {
         Self::new(Mode::Mask)
     }
@@ -142,7 +142,7 @@ impl Image {
             .into_iter()
             .for_each(|it| self.limit("color_jitter", it, 255.0));
         self.limit("the hue of color_jitter", hue, 0.5);
-        self.then(ImageOp::ColorJitter([brightness, contrast, saturation, hue]))
+        self.then(ImageOp::ColorJitter([brightness, contrast, saturation, hue], 1.0))
     }
 
     /// Makes the image grey with this probability. It keeps its channels.
@@ -154,7 +154,23 @@ impl Image {
     /// Blurs with a deviation from `sigma`, in pixels. The kernel reaches three deviations each way.
     pub fn gaussian_blur(mut self, sigma: RangeInclusive<f64>) -> Self {
         let sigma = self.bounds("gaussian_blur", sigma, 100.0);
-        self.then(ImageOp::GaussianBlur(sigma))
+        self.then(ImageOp::GaussianBlur(sigma, 1.0))
+    }
+
+    /// Applies the [`color_jitter`](Self::color_jitter) or [`gaussian_blur`](Self::gaussian_blur) just
+    /// before this to only a share of the samples, as torchvision's `RandomApply` does.
+    pub fn with_probability(mut self, probability: f64) -> Self {
+        self.limit("with_probability", probability, 1.0);
+        match self.steps.last_mut() {
+            Some(ImageOp::ColorJitter(_, own) | ImageOp::GaussianBlur(_, own)) => {
+                *own = probability
+            }
+            _ => {
+                let mistake = "`with_probability` must follow `color_jitter` or `gaussian_blur`";
+                self.mistake.get_or_insert(mistake.to_owned());
+            }
+        }
+        self
     }
 
     /// Applies `count` of RandAugment's fourteen operations, at a `magnitude` from 0 to 30. Five of them move
@@ -171,7 +187,7 @@ impl Image {
         self.then(ImageOp::RandomErasing(probability))
     }
 
-    /// Pads with `value` in place of 0, in every channel and at every step. For a mask, give the
+    /// Pads with `value` in place of 0, in every channel and at every operation. For a mask, give the
     /// class that the loss ignores.
     pub fn fill(self, value: u8) -> Self {
         Self { fill: Some(value), ..self }
@@ -185,6 +201,7 @@ impl Image {
     }
 
     /// Whether a field of this name is taken to label the pixels of another, as `mask` is.
+    #[doc(hidden)]
     pub fn names_a_mask(name: &str) -> bool {
         MASK_WORDS.iter().any(|words| has_word(name, words))
     }
@@ -199,13 +216,13 @@ impl Image {
             && (self.mode == other.mode || self.mode.has_colors() && other.mode.has_colors())
     }
 
-    /// This one's channels and settings for the field `name`, with some `shared` steps before its own.
+    /// This one's channels and settings for the field `name`, with some `shared` operations before its own.
     pub(crate) fn after(self, shared: &Self, name: &str) -> Result<Self> {
         let has_own_geometry = self.steps.iter().any(ImageOp::moves_pixels);
         ensure!(
             !has_own_geometry,
             Invalid,
-            "field {name:?} has steps of its own that move pixels; put them among the shared ones"
+            "field {name:?} has operations of its own that move pixels; put them among the shared ones"
         );
         let changes_colors = self.changes_colors && !Self::names_a_mask(name);
         Ok(Self {

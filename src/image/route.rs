@@ -1,11 +1,11 @@
-//! All that happens to one image, once its random steps have been drawn.
+//! All that happens to one image, once its random operations have been drawn.
 
 use super::color::ColorChange;
 use super::geometry::{Axis, Size};
 use super::warp::Warp;
 use crate::format::picture::Orientation;
 
-/// What one step does to a point, for boxes to follow: the rows of the matrix that takes `x y 1` to the
+/// What one operation does to a point, for boxes to follow: the rows of the matrix that takes `x y 1` to the
 /// new `x` and `y`, and then the new height and width.
 pub(crate) type Motion = [f32; 8];
 

@@ -22,6 +22,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// `path` as it may be shown: a URL loses its password and its query.
+#[doc(hidden)]
 pub fn redacted(path: &Path) -> PathBuf {
     match UrlParts::of(&path.to_string_lossy()) {
         Some(UrlParts { scheme, place, .. }) => format!("{scheme}://{place}").into(),

@@ -90,7 +90,7 @@ impl Tensors {
     }
 
     /// Adds a sequence field from one `[steps, ..]` array for each sample. The arrays may differ
-    /// only in their number of steps.
+    /// only in their number of items.
     #[must_use]
     pub fn with_sequences<T: Element, S: Data<Elem = T>, D: Dimension>(
         self,
@@ -185,7 +185,7 @@ impl Tensors {
     }
 
     /// The arrays, in the file's order. A sequence field's shape is its number of samples and
-    /// then the shape of a step.
+    /// then the shape of an item.
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }
@@ -373,7 +373,7 @@ fn sequences(name: String, shapes: &[Vec<usize>], rank: usize, values: Values) -
         ensure!(
             shape.get(1..) == Some(step),
             Mismatch,
-            "field {name:?}, sample {sample}: found shape {shape:?}, expected steps of shape {step:?}"
+            "field {name:?}, sample {sample}: found shape {shape:?}, expected items of shape {step:?}"
         );
     }
     let field = Field::sequence(name, values.dtype(), step);

@@ -1,4 +1,4 @@
-//! Moves boxes as the steps of their image move its pixels.
+//! Moves boxes as the operations of their image move its pixels.
 //!
 //! Each stage of the image gets further outputs, with the motions that it has drawn for each view.
 //! The boxes are made from those, so the two cannot come apart.
@@ -20,7 +20,7 @@ use crate::random::Key;
 /// Its inputs are the fields of these `names`, and then the motions of each stage.
 #[derive(PartialEq)]
 struct FollowBoxes {
-    /// The boxes, and the fields that have a step for each box.
+    /// The boxes, and the fields that have an item for each box.
     names: Vec<String>,
     stages: usize,
 }
@@ -75,7 +75,7 @@ impl Plan {
         ensure!(
             history.len() > 1,
             Invalid,
-            "field {name:?} has no steps to follow; put `decode` or `augment` right before `follow_boxes`"
+            "field {name:?} has no operations to follow; put `decode` or `augment` right before `follow_boxes`"
         );
         let is_cut =
             |op: &FieldOp| matches!(op, FieldOp::Reorder(cut) if cut.output_width() < cut.period);
@@ -83,7 +83,7 @@ impl Plan {
         ensure!(
             !is_narrowed,
             Invalid,
-            "field {name:?} has been narrowed, which boxes cannot follow; crop it with a step of `Image`"
+            "field {name:?} has been narrowed, which boxes cannot follow; crop it with an operation of `Image`"
         );
 
         let boxes = &self.fields[inputs[0]];
@@ -97,7 +97,7 @@ impl Plan {
         ensure!(
             !self.is_following(inputs[0]),
             Invalid,
-            "the boxes {:?} follow an image already; call `follow_boxes` once, after the last step",
+            "the boxes {:?} follow an image already; call `follow_boxes` once, after the last operation",
             boxes.name
         );
         for field in inputs[1..].iter().map(|&at| &self.fields[at]) {
@@ -106,7 +106,7 @@ impl Plan {
             ensure!(
                 has_steps,
                 Mismatch,
-                "found {field}, expected a sequence of numbers with a step for each box"
+                "found {field}, expected a sequence of numbers with an item for each box"
             );
         }
         Ok(())
@@ -119,7 +119,7 @@ impl Plan {
             .any(|&stage| (&*self.stages[stage].work as &dyn Any).is::<FollowBoxes>())
     }
 
-    /// Fails if boxes follow the steps that an `image` has had, as they would miss the next.
+    /// Fails if boxes follow the operations that an `image` has had, as they would miss the next.
     pub(crate) fn check_not_followed(&self, image: usize) -> Result<()> {
         let Feed::Stage { stage, output } = self.recipes[image].feed else { return Ok(()) };
         let views = self.stages[stage].views().map_or(0, |views| views.pipelines.len());
@@ -128,7 +128,7 @@ impl Plan {
         ensure!(
             !is_followed,
             Invalid,
-            "boxes follow {:?} only up to here; put `follow_boxes` after its last step",
+            "boxes follow {:?} only up to here; put `follow_boxes` after its last operation",
             self.fields[image].name
         );
         Ok(())

@@ -1,4 +1,4 @@
-//! The steps of sequences, for the views that cut them up.
+//! The items of sequences, for the views that cut them up.
 
 use std::ops::Range;
 
@@ -82,7 +82,7 @@ impl Documents {
         ensure!(
             found >= expected,
             Changed,
-            "sequence {document} has {found} steps, but had at least {expected} when it was measured"
+            "sequence {document} has {found} items, but had at least {expected} when it was measured"
         );
         Ok(&row[4..][steps.start * column.bytes()..steps.end * column.bytes()])
     }

@@ -1,4 +1,4 @@
-//! Each step of the sequences as a sample of its own: documents end to end.
+//! Each item of the sequences as a sample of its own: documents end to end.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::sync::OnceLock;
 struct Flatten {
     input: ViewInput,
     columns: Vec<Column>,
-    /// Each document's first step, and then the number of steps.
+    /// Each document's first item, and then the number of items.
     starts: Vec<usize>,
     /// The chunk table of all the columns, to cut long reads by.
     table: OnceLock<ChunkTable>,
@@ -33,7 +33,7 @@ impl Plan {
         for length in &mut starts {
             (*length, end) = (end, end.saturating_add(*length));
         }
-        ensure!(isize::try_from(end).is_ok(), TooLarge, "there are more steps than can be counted");
+        ensure!(isize::try_from(end).is_ok(), TooLarge, "there are more items than can be counted");
         plan.fields.iter_mut().for_each(|field| field.form = Form::Plain);
         plan.lineage.discontinuity = None;
         let plain = |column| Column { form: Form::Plain, has_offsets: false, ..column };
@@ -44,7 +44,7 @@ impl Plan {
 }
 
 impl Flatten {
-    /// The document that a step is of, and its steps.
+    /// The document that an item is of, and its items.
     fn document_at(&self, step: usize) -> (usize, Range<usize>) {
         let document = self.starts.partition_point(|&start| start <= step) - 1;
         (document, self.starts[document]..self.starts[document + 1])
@@ -89,7 +89,7 @@ impl Source for Flatten {
     }
 
     fn chunks(&self, columns: &[usize], parts: usize, sizes: Sizes) -> ChunkTable {
-        let bytes = plain_bytes(&self.columns, columns, sizes).expect("steps are plain");
+        let bytes = plain_bytes(&self.columns, columns, sizes).expect("items are plain");
         let table = self.input.chunks(columns, 1, sizes);
         if table.as_free().is_some() {
             return ChunkTable::free(self.len(), bytes).in_parts(parts);

@@ -23,7 +23,7 @@ struct Packed {
     columns: Vec<Column>,
     rows: PackedRows,
     len: usize,
-    /// One step of each field's padding, as stored.
+    /// One item of each field's padding, as stored.
     paddings: Vec<Vec<u8>>,
     /// The chunk table of the values, to cut long reads by.
     table: OnceLock<ChunkTable>,
@@ -40,7 +40,7 @@ impl Plan {
         ensure!(
             (1..=most).contains(&len),
             Invalid,
-            "found rows of {len}, expected 1 to {most} steps"
+            "found rows of {len}, expected 1 to {most} items"
         );
         let documents = self.documents("packing")?;
         let count = documents.fields.len();

@@ -25,7 +25,7 @@ fn an_epoch_yields_each_sample_once_with_its_own_values() {
     }
 }
 
-/// These came from a separate program that follows `docs/shuffling.md`. They may never change.
+/// These came from a separate program that follows `docs/contributing/order.md`. They may never change.
 #[test]
 fn seeds_keep_their_orders() {
     let dataset = numbered(12, 1);

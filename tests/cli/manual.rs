@@ -7,9 +7,10 @@ use crate::images::with_photos;
 use crate::run::{has, weights};
 
 /// Today's pages, or those in the folder that `NDBATCH_MANUAL` names.
-fn pages() -> [String; 2] {
+fn pages() -> impl Iterator<Item = String> {
     let root = std::env::var("NDBATCH_MANUAL").unwrap_or(env!("CARGO_MANIFEST_DIR").to_owned());
-    ["README.md", "docs/cli.md"].map(|page| fs::read_to_string(format!("{root}/{page}")).unwrap())
+    let read = move |page| fs::read_to_string(format!("{root}/{page}")).ok();
+    ["README.md", "docs/tutorial.md", "docs/cli.md"].into_iter().filter_map(read)
 }
 
 #[test]
@@ -36,4 +37,32 @@ fn every_command_runs_and_prints_what_is_shown() {
         }
     }
     assert!(count >= 15, "{count}");
+}
+
+#[test]
+fn the_manual_has_no_dead_link_and_no_hidden_line() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folders = ["", "docs", "docs/contributing"].map(|it| fs::read_dir(root.join(it)).unwrap());
+    let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
+    for page in files.filter(|path| path.extension().is_some_and(|it| it == "md")) {
+        let text = fs::read_to_string(&page).unwrap();
+        for code in text.split("```rust").skip(1).map(|it| it.split("```").next().unwrap()) {
+            assert!(!code.lines().any(|it| it.trim().starts_with("# ")), "{}", page.display());
+        }
+        let links = text.split("](").skip(1).map(|it| it.split(')').next().unwrap());
+        for link in links.filter(|it| !it.starts_with("https:")) {
+            let (name, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if name.is_empty() { page.clone() } else { page.with_file_name(name) };
+            let has_heading = || {
+                let slug = |line: &str| line.to_lowercase().replace(' ', "-").replace(',', "");
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| slug(line).ends_with(&format!("#-{anchor}")))
+            };
+            assert!(
+                target.exists() && (anchor.is_empty() || has_heading()),
+                "{link} in {}",
+                page.display()
+            );
+        }
+    }
 }

@@ -89,7 +89,7 @@ fn a_sequence_is_drawn_with_a_row_for_each_step() {
     let sequences = [3, 7].map(|steps| Array2::<f32>::ones((steps, 5)));
     scratch.save("a.cbf", Tensors::new().with_sequences("x", sequences));
     has(&scratch.ok("preview a.cbf out.png"), &["2 samples", "7 by 5, grey"]);
-    scratch.fails("convert a.cbf a.npy", 2, &["3 steps", ".cbf"]);
+    scratch.fails("convert a.cbf a.npy", 2, &["3 items", ".cbf"]);
 }
 
 #[test]

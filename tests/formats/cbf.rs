@@ -93,7 +93,7 @@ fn only_sequences_of_one_step_save_as_plain_rows() {
     assert_eq!(rows.array::<u8, Ix2>("data").unwrap(), array![[0, 5, 0], [0, 0, 0]]);
     fails(
         saved(&open(sentences()), "a.dense", SaveOptions::new()),
-        &["sample 0", "2 steps", ".cbf"],
+        &["sample 0", "2 items", ".cbf"],
     );
 }
 

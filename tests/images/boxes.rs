@@ -186,7 +186,10 @@ fn boxes_that_could_come_out_wrong_are_errors() {
     fails(follow(&scenes(1, all_boxes())), &["decode"]);
     let followed = follow(&decoded(all_boxes())).unwrap();
     fails(follow(&followed), &["already"]);
-    fails(followed.augment("image", Image::rgb().random_flip()), &["follow_boxes", "last step"]);
+    fails(
+        followed.augment("image", Image::rgb().random_flip()),
+        &["follow_boxes", "last operation"],
+    );
     fails(
         follow(&decoded(array![[10.0, 10.0, 95.0, 20.0]])).unwrap().get(&[0]),
         &["sample 0", "outside", "80 wide"],

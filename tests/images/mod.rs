@@ -17,6 +17,7 @@ mod metadata;
 mod pairs;
 #[cfg(feature = "image")]
 mod references;
+mod reuse;
 mod shards;
 #[cfg(feature = "image")]
 mod steps;

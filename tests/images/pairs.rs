@@ -211,7 +211,7 @@ fn a_mask_must_take_the_random_steps_of_its_image() {
     let masks = [crop, flipped_first, Image::mask().center_crop(8, 8)];
     let pairs = masks.map(|mask| decode_both(&files, steps(Image::gray()), mask));
     for pair in pairs.into_iter().chain([flipped_later.unwrap()]) {
-        fails(pair.batches(4).next().unwrap(), &["different random steps", "same crops"]);
+        fails(pair.batches(4).next().unwrap(), &["different random operations", "same crops"]);
     }
     let smaller = decode_both(&files, steps(Image::gray()), steps(Image::mask()).resize(4));
     smaller.verify(drop).unwrap();

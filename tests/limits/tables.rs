@@ -15,7 +15,7 @@ limits! {
         => read(file("a.jsonl", format!("{{\"a\":{}1{}}}", "[".repeat(64), "]".repeat(64))));
     sparse_index: Unsupported, "limit of 2147483646", SLIGHT
         => read(file("a.svm", "1 1:1\n0 2147483647:1\n"));
-    absent_keys: Unsupported, "limit of 1000 gaps", (4 * MIB, MIB) => {
+    absent_keys: Unsupported, "limit of 1000 missing values", (4 * MIB, MIB) => {
         let records = (0..3163).map(|id| format!("{{\"{id}\":1}}\n"));
         read(file("a.jsonl", String::from_iter(records)))
     };

@@ -1,6 +1,7 @@
 //! Plain text, compressed files, nested columns, and tokens.
 
 mod compressed;
+mod fine_tuning;
 mod nested;
 mod plain;
 mod tokens;

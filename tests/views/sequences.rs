@@ -72,7 +72,7 @@ fn fields_unbatch_together_only_if_their_lengths_agree() {
     assert_eq!(pair, (array![[5, 600], [1, 2]], array![600, 2]));
     fails(
         x.zip(&y.truncate("y", 1).unwrap()).unwrap().unbatch(),
-        &["sample 0", "1 steps in \"y\"", "2 in \"x\""],
+        &["sample 0", "1 items in \"y\"", "2 in \"x\""],
     );
     let ids = Tensors::new().with_texts("id", vec!["a long name"; x.len()]);
     fails(x.zip(&Dataset::from_tensors(ids).unwrap()).unwrap().unbatch(), &["text", "`select`"]);

@@ -1,6 +1,5 @@
 //! One shuffled MNIST epoch, batch 64, `u8` to scaled `f32`, by every contender in turn.
 
-mod chart;
 #[path = "../../common/mod.rs"]
 mod common;
 mod python;
@@ -65,7 +64,5 @@ fn main() -> ndbatch::Result<()> {
         let least = [2.2, 2.2, 2.2, 2.2, 1.0, 30.0][who - 2];
         report(&format!("times as fast as {name}"), race.ratio(who, 1), AtLeast(least), &took(who));
     }
-    let bars =
-        Vec::from_iter(names.iter().enumerate().map(|(who, &name)| (name, race.ratio(who, 1))));
-    Ok(std::fs::write(format!("{ROOT}/docs/peers.svg"), chart::draw(bars))?)
+    Ok(())
 }

@@ -24,6 +24,7 @@ const LABEL_WORDS: [&str; 6] = ["y", "label", "target", "class", "classes", "cls
 /// How [`Batch::save_preview_with`] draws.
 #[derive(Clone, Debug, Default)]
 #[must_use]
+#[doc(hidden)]
 pub struct PreviewOptions {
     shape: Option<Vec<usize>>,
     columns: Option<NonZeroUsize>,
@@ -68,6 +69,7 @@ impl Batch {
     }
 
     /// As [`save_preview`](Self::save_preview). It tells which fields it drew, and how it read them.
+    #[doc(hidden)]
     pub fn save_preview_with(
         &self,
         path: impl AsRef<Path>,

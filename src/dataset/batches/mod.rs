@@ -18,7 +18,7 @@ impl Dataset {
     }
 
     /// As [`batches`](Self::batches) with [`by_length`](Batches::by_length), but each batch has as
-    /// many samples as keep the padded field `name` within `budget` steps: rows × longest ≤ budget.
+    /// many samples as keep the padded field `name` within `budget` items: rows × longest ≤ budget.
     /// The field may also be one number, which then stands for the length.
     /// A longer sample is an error. A checkpoint resumes with the same budget and world.
     pub fn token_batches(&self, name: &str, budget: usize) -> Batches {

@@ -10,10 +10,10 @@ use crate::field::{DType, Field};
 use crate::format::text::{CellValue, cell_value};
 use crate::view::each_text;
 
-/// The category of a gap, however it is spelled.
+/// The category of a missing value, however it is spelled.
 pub(super) const GAP: &str = "NA";
 
-/// Every value, with NaN for a gap. None is infinite.
+/// Every value, with NaN for a missing value. None is infinite.
 pub(super) fn numbers(field: &Field, samples: &mut Samples) -> Result<Vec<f64>, ConvertError> {
     let numbers = if field.is_text() || field.classes().is_some() {
         parsed(field, samples)?
@@ -24,7 +24,7 @@ pub(super) fn numbers(field: &Field, samples: &mut Samples) -> Result<Vec<f64>, 
         None => Ok(numbers),
         Some(position) => {
             let why = format!(
-                "{} cannot be standardised; make it a gap, or a finite number",
+                "{} cannot be standardised; make it a missing value, or a finite number",
                 numbers[position]
             );
             Err(ConvertError::Value { position, len: numbers.len(), why })

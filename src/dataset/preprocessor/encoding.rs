@@ -34,7 +34,7 @@ pub(super) enum ColumnEncoding {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Scale {
     pub(super) median: f64,
-    /// Those of the column with its gaps filled.
+    /// Those of the column with its missing values filled.
     pub(super) mean: f64,
     pub(super) std: f64,
 }
@@ -110,7 +110,7 @@ impl ColumnEncoder {
     }
 }
 
-/// Each time in seconds, with NaN for a gap.
+/// Each time in seconds, with NaN for a missing value.
 pub(super) fn seconds(
     reader: &TimeReader,
     samples: &mut Samples,

@@ -66,7 +66,7 @@ impl PreprocessorOptions {
     }
 
     /// Columns of ids for an embedding. Each becomes an `i64` field of its own name, which numbers
-    /// the values of the training data from 1. Any other value, and a gap, is 0. The field's
+    /// the values of the training data from 1. Any other value, and a missing value, is 0. The field's
     /// [classes](crate::Field::classes) list them all, and so tell the size of the embedding.
     pub fn codes(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.with(names, &ColumnUse::Codes)

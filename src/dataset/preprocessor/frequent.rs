@@ -72,7 +72,7 @@ impl Counts {
     }
 }
 
-/// Numbers by their values, then words by their bytes, and then the gap.
+/// Numbers by their values, then words by their bytes, and then the missing value.
 fn in_order(categories: impl Iterator<Item = String>) -> Vec<String> {
     let number = |category: &str| {
         category.parse().ok().filter(|it: &f64| it.is_finite()).unwrap_or(f64::INFINITY)

@@ -30,7 +30,7 @@ const LABELS: &str = "labels";
 ///
 /// | Column | Becomes |
 /// | --- | --- |
-/// | Numbers or booleans | Standardised. A gap gets the median first |
+/// | Numbers or booleans | Standardised. A missing value gets the median first |
 /// | Text or classes | One-hot over its 100 most frequent values. Any other is all zeros |
 /// | Dates | The time, standardised, and the sine and cosine of its place in the year, week and day |
 ///

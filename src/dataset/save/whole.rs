@@ -27,7 +27,7 @@ impl Dataset {
     /// `train-images-idx3-ubyte` saves two fields as an MNIST-style pair.
     ///
     /// Memory stays bounded. The file appears whole or not at all, so a failure leaves the old
-    /// one as it was, even if that is the file being read. A type, a text or a gap that the format
+    /// one as it was, even if that is the file being read. A type, a text or a missing value that the format
     /// cannot hold is an error; [`lost_in_saving`](Self::lost_in_saving) tells what else it would not keep.
     ///
     /// It is an error to replace an input that holds more than you were given, such as another

@@ -13,7 +13,7 @@ use crate::field::{DType, Field};
 use crate::find;
 use crate::view::Plan;
 
-/// Views of the fields. Axes count within one sample, or one step of a sequence.
+/// Views of the fields. Axes count within one sample, or one item of a sequence.
 impl Dataset {
     /// Only these fields, in this order. The others are not read where the layout allows.
     pub fn select(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {

@@ -17,9 +17,9 @@ pub(super) fn mapped_once(plan: &Plan, view: &str) -> Result<Plan> {
     load::materialize(plan)
 }
 
-/// Views of a sequence field. The steps of a text are its bytes.
+/// Views of a sequence field. The items of a text are its bytes.
 impl Dataset {
-    /// The number of steps in each sample; 0 for a missing one. This reads the field once, unless
+    /// The number of items in each sample; 0 for a missing one. This reads the field once, unless
     /// its format has an index.
     pub fn lengths(&self, name: &str) -> Result<Vec<usize>> {
         load::lengths(&self.plan, self.plan.position(name)?)
@@ -31,17 +31,17 @@ impl Dataset {
         self.view(self.plan.pad(name, value))
     }
 
-    /// Keeps the first `longest` steps of each sequence. A text keeps whole characters.
+    /// Keeps the first `longest` items of each sequence. A text keeps whole characters.
     pub fn truncate(&self, name: &str, longest: usize) -> Result<Self> {
         self.view(self.plan.truncate(name, longest))
     }
 
-    /// Fits the sequences of a field into rows of `len` steps, which become the samples.
+    /// Fits the sequences of a field into rows of `len` items, which become the samples.
     ///
     /// The fields are `name`, and the `i32`s `positions`, which count from 0 in each document, and
     /// `segments`, which number a row's documents from 1. Both are 0 in the padding. A document
     /// stays whole unless it is longer than a row; it is then split into pieces that count as
-    /// documents, and no step is lost.
+    /// documents, and no item is lost.
     ///
     /// The rows depend on [`lengths`](Self::lengths) alone, so fields of equal lengths pack alike.
     /// Their list takes about 16 bytes a document and 24 a row beside the budget.
@@ -90,7 +90,7 @@ impl Dataset {
                 let why = if has_text { " (the steps of a text are its bytes)" } else { "" };
                 let error = error!(
                     Mismatch,
-                    "sample {sample} has {found} steps in {name:?} but {expected} in {first:?}{why}; expected the same"
+                    "sample {sample} has {found} items in {name:?} but {expected} in {first:?}{why}; expected the same"
                 );
                 return Err(error.hint("choose the fields with `select`").at(self.plan.origin(at)));
             }

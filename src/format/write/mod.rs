@@ -74,8 +74,8 @@ impl Format {
         Ok(Field { form, padding, ..field.clone() })
     }
 
-    /// Gives samples the form of the `stored` field: a plain row is a sequence of one step. At
-    /// most `zero_limit` bytes of zeros fill in sparse steps.
+    /// Gives samples the form of the `stored` field: a plain row is a sequence of one item. At
+    /// most `zero_limit` bytes of zeros fill in sparse items.
     pub(crate) fn reform(
         self,
         samples: &mut Samples,
@@ -86,7 +86,9 @@ impl Format {
         if self.holds_only_numbers() {
             (samples.check_present(&stored.name, |at| indices[at], indices.len())).map_err(
                 |error| {
-                    error.within(format_args!("{self} files have no gaps")).mended_by(Remedy::Fill)
+                    error
+                        .within(format_args!("{self} files have no missing values"))
+                        .mended_by(Remedy::Fill)
                 },
             )?;
         }
@@ -103,7 +105,7 @@ impl Format {
         };
         let error = error!(
             Unsupported,
-            "field {:?}, sample {sample}: found {steps} steps, but {self} files hold no sequences \
+            "field {:?}, sample {sample}: found {steps} items, but {self} files hold no sequences \
              of other than 1; use .safetensors, .npz or .cbf",
             stored.name
         );

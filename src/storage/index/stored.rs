@@ -1,4 +1,4 @@
-//! The file of an index. `docs/formats.md` describes it.
+//! The file of an index. `docs/contributing/architecture.md` describes it.
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};

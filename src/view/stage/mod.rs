@@ -28,7 +28,7 @@ pub(crate) trait PerSample: Any + Send + Sync {
     /// the stage.
     fn run(&self, sample: &Sample, out: &mut Output, draws: Key) -> Result<()>;
 
-    /// The steps in a sample's only output, which is a sequence, if they can be told without making it.
+    /// The items in a sample's only output, which is a sequence, if they can be told without making it.
     fn steps(&self, _sample: &Sample) -> Option<Result<usize>> {
         None
     }
@@ -49,7 +49,7 @@ pub(crate) enum WorkKind {
     Image,
     /// It does so for a field that labels the pixels of another.
     Mask,
-    /// It decodes the recording in its input, and [knows](PerSample::steps) the length of that.
+    /// It decodes the recording in its input, and [knows](PerSample::items) the length of that.
     Sound,
 }
 

@@ -16,7 +16,7 @@ use crate::view::is_nan;
 pub(crate) struct InputField<'a> {
     field: &'a Field,
     samples: Samples,
-    /// The values in a sample, or in one step of a sequence.
+    /// The values in a sample, or in one item of a sequence.
     width: usize,
     /// Where each sample of a sequence starts among the values, and where the last one ends.
     starts: Vec<usize>,
@@ -103,7 +103,7 @@ impl<'a> Sample<'a> {
     }
 
     /// A copy of a field's values, in the shape of one sample: `[steps, ..shape]` for a sequence.
-    /// `Ix1` flattens them, and `Ix2` flattens each step of a sequence.
+    /// `Ix1` flattens them, and `Ix2` flattens each item of a sequence.
     pub fn array<T: Element, D: Dimension>(&self, name: &str) -> Result<Array<T, D>> {
         let (values, shape) = self.values(name, T::DTYPE, D::NDIM)?;
         into_array(values, &shape)
@@ -153,7 +153,7 @@ impl<'a> Sample<'a> {
                 && with_values!(&input.samples.values, all => all[input.span(self.place)].iter().any(is_nan))
     }
 
-    /// The bytes of each step of the sequence at this position among the inputs.
+    /// The bytes of each item of the sequence at this position among the inputs.
     #[cfg(feature = "image")]
     pub(crate) fn steps(&self, at: usize) -> Result<std::slice::ChunksExact<'a, u8>> {
         let input = &self.inputs[at];

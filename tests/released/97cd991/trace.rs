@@ -108,7 +108,7 @@ fn as_version_1(dataset: &Dataset, checkpoint: &Checkpoint) -> String {
     )
 }
 
-/// The key of purpose 5 and these words, by the rule in `docs/shuffling.md`.
+/// The key of purpose 5 and these words, by the rule in `docs/contributing/order.md`.
 fn fingerprint(words: &[u64]) -> u64 {
     [5].iter().chain(words).fold(0, |key: u64, word| {
         let state = (key ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);

@@ -1,4 +1,4 @@
-//! The flags that change samples on their way: gaps, classes and images.
+//! The flags that change samples on their way: missing values, classes and images.
 
 use clap::Args;
 use ndbatch::Dataset;
@@ -15,12 +15,12 @@ pub struct Changes {
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = text::name)]
     categorize: Vec<String>,
 
-    /// Put a number in the gaps and NaNs of a field (age=30), or of all the others (0)
+    /// Put a number in the missing values and NaNs of a field (age=30), or of all the others (0)
     #[arg(long, value_name = "[FIELD=]NUMBER", value_delimiter = ',', value_parser = fill)]
     #[arg(allow_negative_numbers = true)]
     fill: Vec<(Option<String>, f64)>,
 
-    /// Leave out the samples that have a gap or a NaN
+    /// Leave out the samples that have a missing value or a NaN
     #[arg(long)]
     drop_missing: bool,
 
@@ -85,7 +85,7 @@ impl Changes {
         let named = self.fill.iter().filter_map(|(name, number)| Some((name.clone()?, *number)));
         let mut fills = Vec::from_iter(named);
         if let Some(&(_, number)) = self.fill.iter().rfind(|(name, _)| name.is_none()) {
-            // Only where there are gaps, as the number need not fit the other fields. No class is
+            // Only where there are missing values, as the number need not fit the other fields. No class is
             // made up for a sample that has none.
             for (field, values) in dataset.fields().iter().zip(dataset.all_statistics()?) {
                 let has_gaps = values.missing() + values.nans() > 0;

@@ -121,7 +121,7 @@ impl Preview {
 
         if !image.is_bytes() {
             options = self.shape.iter().fold(options, |options, shape| options.shape(shape));
-            // A gap is then drawn as a NaN is.
+            // A missing value is then drawn as a NaN is.
             if !image.is_sparse()
                 && self.read_pictures(&shown)?.take::<f32, ndarray::IxDyn>(name).is_err()
             {

@@ -22,7 +22,7 @@ const GAP: &str = "NA";
 pub fn render(dataset: &Dataset, read: &dyn Fn(&Dataset) -> Result<Batch>) -> Result<String> {
     let fields = &dataset.fields()[..dataset.fields().len().min(MOST_FIELDS)];
     let shown = dataset.select(fields.iter().map(Field::name))?;
-    // No array has gaps, so they are found as the values that follow what they are filled with.
+    // No array has missing values, so they are found as the values that follow what they are filled with.
     let filled = |with| {
         let mut numbers = fields.iter().filter(|field| is_numbers(field) && !field.is_sparse());
         read(&numbers.try_fold(shown.clone(), |all, field| all.fill(field.name(), with))?)

@@ -192,7 +192,7 @@ impl TypeInference<'_> {
 
 /// The first cell of the worst kind that keeps a column from being numbers.
 fn cause(name: &str, stats: &ColumnStats, foreign: Seen) -> Option<Cause> {
-    let not_a_number = "is not a number; correct it or, if it stands for a gap, name it in the \
+    let not_a_number = "is not a number; correct it or, if it stands for a missing value, name it in the \
                         `missing` option";
     let other_mark =
         "has another decimal mark than expected; correct it, or give the `decimal` option";

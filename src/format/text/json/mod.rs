@@ -195,7 +195,7 @@ impl Syntax for JsonSyntax {
             rows.saturating_mul(columns) <= SMALL.max(values.saturating_mul(MAX_SPARSITY)),
             Unsupported,
             "{rows} records with {columns} different keys hold only {values} values, which is past \
-             the limit of {MAX_SPARSITY} gaps for each; if the keys are data, make them values"
+             the limit of {MAX_SPARSITY} missing values for each; if the keys are data, make them values"
         );
         let mut keys = Vec::from_iter(scan.keys);
         keys.sort_by_key(|(_, key)| key.first);
