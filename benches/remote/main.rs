@@ -44,7 +44,7 @@ fn main() {
     batches.next().unwrap().unwrap();
     let first = start.elapsed();
     match &*arguments[1] {
-        "epoch" => _ = Consumer::default().eat_all(batches),
+        "epoch" => Consumer::default().eat_all(batches),
         "read" => batches.for_each(|batch| drop(batch.unwrap())),
         _ => {}
     }

@@ -135,11 +135,11 @@ impl Resampler {
 fn gains(len: usize) -> Vec<f64> {
     let mut taps = vec![0.0; len];
     taps[0] = CUTOFF;
-    for at in 1..=REACH {
-        let time = at as f64;
+    for (tap, at) in taps[1..=REACH].iter_mut().zip(1_u32..) {
+        let time = f64::from(at);
         let window = bessel(BETA * (1.0 - (time / REACH as f64).powi(2)).sqrt()) / bessel(BETA);
         // A symmetric filter's response is the real part of that of one side, taken twice.
-        taps[at] = 2.0 * window * (PI * CUTOFF * time).sin() / (PI * time);
+        *tap = 2.0 * window * (PI * CUTOFF * time).sin() / (PI * time);
     }
     let transform = RealFftPlanner::new().plan_fft_forward(len);
     let mut response = transform.make_output_vec();

@@ -275,7 +275,8 @@ fn key_points_are_never_taken_for_an_outline() {
 fn yolo_allows_unused_numbers_and_a_few_stray_labels() {
     let stems = Vec::from_iter((0..50).map(|it| it.to_string())).join(" ");
     let files = [("stray.txt", BOX), ("data.yaml", "names: {0: \"caf\\xE9\", 2: tea}")];
-    let dataset = Dataset::open(&yolo_folder(&stems, BOX, &files)).unwrap();
+    let root = yolo_folder(&stems, BOX, &files);
+    let dataset = Dataset::open(root.path()).unwrap();
     assert_eq!(dataset.field("labels").unwrap().classes().unwrap(), ["café", "1", "tea"]);
     assert!(dataset.len() == 50 && notes(&dataset).contains("stray.txt"));
 }
