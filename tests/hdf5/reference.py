@@ -149,7 +149,8 @@ def read(path, out):
             if not array.attrs.get("NAME", b"").startswith(b"This is a netCDF dim"):
                 try:
                     add(name.replace("/", "."), np.asarray(array[()]))
-                    markers = [array.attrs[key] for key in ["_FillValue", "missing_value"] if key in array.attrs]
+                    markers = [np.asarray(array.attrs.get(key, "")) for key in ["_FillValue", "missing_value"]]
+                    markers = [it for it in markers if it.dtype.kind in "iuf"]
                     if markers and array.dtype.kind in "iuf":
                         found[name.replace("/", ".") + "/missing"] = np.isin(array[()], np.hstack(markers).astype(array.dtype))
                 except (OSError, TypeError, UnicodeError):
