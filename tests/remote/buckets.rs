@@ -7,7 +7,7 @@ use ndbatch::{Dataset, SaveOptions};
 use crate::common::{MNIST, numbered};
 use crate::remote::server::{Message, Server};
 use crate::remote::sites::{Site, files};
-use crate::remote::{alone, assert_same, edition, epoch, fails, set, streamed};
+use crate::remote::{alone, assert_same, edition, epoch, fails, set, streamed, without_scratch};
 
 #[test]
 #[ignore = "needs MinIO: tests/remote/run"]
@@ -79,6 +79,8 @@ fn the_region_is_learned_and_no_signature_follows_a_redirect() {
 #[ignore = "needs MinIO: tests/remote/run"]
 fn a_file_opens_without_the_right_to_list_but_not_without_ranges() {
     alone(|| {
+        // With scratch, this file is one block, and a whole reply to that is right.
+        without_scratch();
         let site = Site::bucket();
         edition(0).save(site.local("a.dense")).unwrap();
         site.publish();

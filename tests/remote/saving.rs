@@ -123,8 +123,12 @@ fn a_refusal_at_any_step_leaves_the_old_files_and_nothing_else() {
         for (name, options) in [("a.safetensors", shards()), ("b.npz", SaveOptions::new())] {
             save_to_both(&site, &old, name, options.clone());
             for refused in 0.. {
-                site.server.meddle(move |number, request, answer| {
-                    if number == refused { Message::reply(409, "") } else { answer(request) }
+                // A save goes on if it cannot look for an index, so those requests do not count.
+                let count = AtomicUsize::new(0);
+                site.server.meddle(move |_, request, answer| {
+                    let is_refused = !request.target().contains(".index.ndbatch")
+                        && count.fetch_add(1, SeqCst) == refused;
+                    if is_refused { Message::reply(409, "") } else { answer(request) }
                 });
                 let outcome = new.save_with(site.at(name), options.clone());
                 site.server.behave();
