@@ -206,7 +206,14 @@ impl<'a> SampleField<'a> {
         let positions = if is_text { 0..1 } else { self.values.clone() };
         positions.map(move |at| if is_text { self.text() } else { self.value(at) })
     }
+    /// Whether all its cells are.
+    #[inline]
+    pub(super) fn is_missing(&self) -> bool {
+        self.cells().all(|value| matches!(value, Ok(Value::Missing)))
+    }
+
     /// The whole value of a text field.
+    #[inline]
     pub(super) fn text(&self) -> Result<Value<'a>> {
         let text = str::from_utf8(&self.samples.values.bytes()[self.values.clone()]);
         let text = text.map_err(|_| error!(Corrupt, "field {:?} is not UTF-8", self.field.name))?;
@@ -214,6 +221,7 @@ impl<'a> SampleField<'a> {
     }
 
     /// One of [`Self::values`]. A label is its class's name, and -1 is no label.
+    #[inline]
     pub(super) fn value(&self, position: usize) -> Result<Value<'a>> {
         if self.samples.missing_values().get(position) == Some(&true) {
             return Ok(Value::Missing);
@@ -234,6 +242,7 @@ impl<'a> SampleField<'a> {
 }
 
 /// Adds the fewest digits that give the value back. A float keeps its point.
+#[inline]
 pub(super) fn print(values: &Values, position: usize, out: &mut Vec<u8>) {
     // Outside this range, the libraries spell exponents in another way than Rust does.
     let is_usual = |value: f64| (1.1e-4..1e12).contains(&value.abs());

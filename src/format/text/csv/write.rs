@@ -11,6 +11,8 @@ use crate::format::text::write::{Lines, SampleField, Value, print};
 
 pub(in crate::format::text) struct CsvWriter {
     delimiter: u8,
+    /// For each byte, whether a reader could trim it or cut a text at it.
+    is_special: [bool; 256],
     options: CsvOptions,
     columns: Vec<CsvColumn>,
 }
@@ -54,7 +56,11 @@ impl CsvWriter {
         }
         check_distinct(columns.iter().map(|column| &column.name[..]))?;
         let delimiter = options.delimiter.unwrap_or(usual);
-        Ok(Self { delimiter, options: options.clone(), columns })
+        let is_special = std::array::from_fn(|byte| {
+            let byte = byte as u8;
+            byte == delimiter || b"\",;|".contains(&byte) || byte.is_ascii_whitespace()
+        });
+        Ok(Self { delimiter, is_special, options: options.clone(), columns })
     }
 
     /// The header waits for the first row, which tells the columns to mark.
@@ -81,10 +87,9 @@ impl CsvWriter {
 
     /// Whether a reader could trim the text, cut it up or take it for a comment.
     fn needs_quotes(&self, text: &str) -> bool {
-        let divides = |it: u8| it == self.delimiter || b"\",;|".contains(&it);
         text.is_empty()
             || text.starts_with(['#', '\u{feff}'])
-            || text.bytes().any(|byte| divides(byte) || byte.is_ascii_whitespace())
+            || text.bytes().any(|byte| self.is_special[usize::from(byte)])
     }
 
     fn text(&self, text: &str, always_quoted: bool, out: &mut Vec<u8>) {
@@ -103,6 +108,23 @@ impl CsvWriter {
             out.extend(text.as_bytes())
         }
         out.extend(quote);
+    }
+
+    #[inline]
+    fn cell(&self, column: &CsvColumn, value: Value, spells_missing: bool, out: &mut Vec<u8>) {
+        match value {
+            Value::Missing if !spells_missing && self.delimiter != b' ' => {}
+            Value::Missing => out.extend(if column.is_text { b"\"\"" } else { b"NA" }),
+            Value::Text(text) => self.text(text, column.is_marked || text == column.name, out),
+            Value::Plain(values, position) => {
+                let start = out.len();
+                print(values, position, out);
+                let mark = self.options.decimal.unwrap_or(b'.');
+                if mark == b',' || self.delimiter == b';' {
+                    self.localize(mark, start, out);
+                }
+            }
+        }
     }
 
     /// Gives the number that `out` has from `start` on this decimal mark, beyond doubt.
@@ -130,32 +152,20 @@ impl Lines for CsvWriter {
     }
 
     fn line(&self, parts: &[SampleField], out: &mut Vec<u8>) -> Result<()> {
-        let values = || parts.iter().flat_map(SampleField::cells);
-        // A row of nothing would be passed over, so one of its gaps is spelled out. Between
-        // spaces, they all are.
-        let spelled = values()
-            .all(|value| matches!(value, Ok(Value::Missing)))
+        // A row of nothing would be passed over, so one of its missing values is spelled out.
+        // Between spaces, they all are.
+        let spelled = (parts.iter().all(SampleField::is_missing))
             .then(|| self.columns.iter().position(|column| !column.is_text).unwrap_or(0));
-        values().enumerate().try_for_each(|(at, value)| -> Result<()> {
-            let column = &self.columns[at];
-            if at > 0 {
-                out.push(self.delimiter);
-            }
-            match value? {
-                Value::Missing if spelled != Some(at) && self.delimiter != b' ' => {}
-                Value::Missing => out.extend(if column.is_text { b"\"\"" } else { b"NA" }),
-                Value::Text(text) => self.text(text, column.is_marked || text == column.name, out),
-                Value::Plain(values, position) => {
-                    let start = out.len();
-                    print(values, position, out);
-                    let mark = self.options.decimal.unwrap_or(b'.');
-                    if mark == b',' || self.delimiter == b';' {
-                        self.localize(mark, start, out);
-                    }
+        let mut at = 0;
+        for part in parts {
+            for value in part.cells() {
+                if at > 0 {
+                    out.push(self.delimiter);
                 }
+                self.cell(&self.columns[at], value?, spelled == Some(at), out);
+                at += 1;
             }
-            Ok(())
-        })?;
+        }
         out.push(b'\n');
         Ok(())
     }
