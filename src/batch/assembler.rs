@@ -185,7 +185,7 @@ impl Assembler {
         for place in 0..picks.len() {
             match make(&picks.slice(place..place + 1)) {
                 Ok(sample) => {
-                    all.iter_mut().zip(sample).try_for_each(|(all, it)| all.append(it))?
+                    all.iter_mut().zip(sample).try_for_each(|(all, it)| all.append(&it))?
                 }
                 Err(error) => on_error(place, error)?,
             }

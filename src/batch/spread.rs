@@ -38,7 +38,7 @@ impl Batch {
         pieces.iter().rev().for_each(Task::run_if_queued);
         let append = |all: Result<Vec<Samples>>, later: Result<Vec<Samples>>| {
             let mut all = all?;
-            all.iter_mut().zip(later?).try_for_each(|(all, later)| all.append(later)).map(|()| all)
+            all.iter_mut().zip(later?).try_for_each(|(all, later)| all.append(&later)).map(|()| all)
         };
         let count = pieces.len() as u32;
         match pieces.into_iter().map(Task::finish).reduce(append) {

@@ -33,6 +33,9 @@ pub(super) fn read_all(plan: &Plan, dtype: DType, rank: Option<usize>) -> Result
 }
 
 fn read_samples(plan: &Plan) -> Result<Samples> {
+    if let Some(values) = load::gather_held(plan) {
+        return Ok(values.into());
+    }
     let field = &plan.fields()[0];
     let mut all =
         Samples { lengths: field.is_sequence().then(Vec::new), ..Values::new(field.dtype).into() };
@@ -43,10 +46,14 @@ fn read_samples(plan: &Plan) -> Result<Samples> {
         Ok(fields.remove(0))
     };
     let repays_threads = plan.len() >= 1 << 17 || expected >= 4 << 20;
-    let mut append = |samples| {
+    let mut append = |samples: Samples| {
+        if expected > 0 && samples.values.len() == expected {
+            all = samples;
+            return Ok(());
+        }
         // Not before the first read, which is where a compressed file's claim is checked.
         all.values.reserve(std::mem::take(&mut expected))?;
-        all.append(samples)
+        all.append(&samples)
     };
     let outcome = if repays_threads {
         load::summarize(plan, load::OnBadSample::Fail, checked, append)

@@ -1,6 +1,7 @@
 //! Memory for the stored rows of one column.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::BytesMut;
 
@@ -9,6 +10,7 @@ use super::pages::advise_huge_pages;
 use super::samples::Samples;
 use super::values::{Values, reserve};
 use crate::error::{Error, Result, ensure, error};
+use crate::field::Form;
 
 pub(super) const LINE: usize = 64;
 
@@ -31,6 +33,8 @@ enum Memory {
     Lent(BytesMut),
     /// A caller's array, so that it need not be copied. It is never written.
     Adopted(Values),
+    /// Rows that another block holds already. They are copied only if more are added.
+    Shared(Arc<Block>),
 }
 
 impl Default for Memory {
@@ -40,11 +44,12 @@ impl Default for Memory {
 }
 
 impl Memory {
+    #[inline]
     fn writable(&mut self) -> &mut [u8] {
         match self {
             Self::Own(bytes) => bytes,
             Self::Lent(bytes) => bytes,
-            Self::Adopted(_) => &mut [],
+            Self::Adopted(_) | Self::Shared(_) => &mut [],
         }
     }
 }
@@ -68,6 +73,7 @@ impl Block {
             Memory::Own(bytes) => bytes,
             Memory::Lent(bytes) => bytes,
             Memory::Adopted(values) => values.bytes(),
+            Memory::Shared(block) => block.bytes(),
         };
         &all[self.held.clone()]
     }
@@ -77,7 +83,7 @@ impl Block {
     }
 
     /// Makes room for `more` bytes.
-    fn reserve(&mut self, more: usize) -> Result<()> {
+    pub(crate) fn reserve(&mut self, more: usize) -> Result<()> {
         let end = self.held.end.saturating_add(more);
         if end <= self.memory.writable().len() {
             return Ok(());
@@ -90,7 +96,8 @@ impl Block {
                 reserve(buffer, (end - buffer.len()).max(self.held.len() / 8))?;
                 advise_huge_pages(buffer.as_ptr(), buffer.capacity());
             }
-            buffer.resize(end, 0);
+            // A little more, so that short rows do not each come here.
+            buffer.resize((end + 4096).min(buffer.capacity()), 0);
             return Ok(());
         }
         if self.held.is_empty() {
@@ -118,8 +125,11 @@ impl Block {
     }
 
     /// Adds `more` bytes, for the caller to overwrite.
+    #[inline]
     pub(crate) fn grow(&mut self, more: usize) -> Result<&mut [u8]> {
-        self.reserve(more)?;
+        if self.held.end.saturating_add(more) > self.memory.writable().len() {
+            self.reserve(more)?;
+        }
         self.held.end += more;
         Ok(&mut self.memory.writable()[self.held.end - more..self.held.end])
     }
@@ -130,12 +140,14 @@ impl Block {
     }
 
     /// Lists the start of the row that is added next.
+    #[inline]
     pub(crate) fn start_row(&mut self) {
         self.starts.push(self.len());
     }
 
     /// Adds one sequence of a listed column: `steps` steps, which are `bytes` as stored. For a
     /// text, that is its length and its bytes.
+    #[inline]
     pub(crate) fn push_row(&mut self, steps: usize, bytes: &[u8]) -> Result<()> {
         ensure!(steps < 1 << 31, Unsupported, "a sequence of {steps} is past the limit of 2^31");
         self.start_row();
@@ -166,6 +178,16 @@ impl Block {
         for (fault, error) in from.faults_in(range.clone()) {
             self.faults.push((moved(fault.start)..moved(fault.end), error.clone()));
         }
+        Ok(())
+    }
+
+    /// The same with no copy, unless this block has memory of its own.
+    pub(crate) fn share(&mut self, from: &Arc<Self>, range: Range<usize>) -> Result<()> {
+        let is_new = matches!(&self.memory, Memory::Own(bytes) if bytes.is_empty());
+        if !is_new || !from.has_no_faults() {
+            return self.copy(from, range);
+        }
+        (self.memory, self.held) = (Memory::Shared(Arc::clone(from)), range);
         Ok(())
     }
 
@@ -233,15 +255,22 @@ impl Block {
 
     /// The same for consecutive rows, which come as one where they lie end to end.
     pub(crate) fn rows(&self, column: &Column, numbers: Range<usize>) -> Result<Vec<&[u8]>> {
-        if column.has_offsets && self.has_no_faults() {
-            let bytes = self.bytes();
-            return Ok(self.starts[numbers].iter().map(|&it| column.row(&bytes[it..])).collect());
-        }
         if column.has_offsets {
             return numbers.map(|number| self.nth_row(column, number)).collect();
         }
         let bytes = numbers.start * column.bytes()..numbers.end * column.bytes();
         self.check(bytes.clone()).map(|()| vec![&self.bytes()[bytes]])
+    }
+
+    /// The bytes from the start of each of some sequences on, if none has a fault.
+    pub(crate) fn sequences(
+        &self,
+        column: &Column,
+        numbers: Range<usize>,
+    ) -> Option<impl Iterator<Item = &[u8]>> {
+        let bytes = self.bytes();
+        let are_sequences = column.form == Form::Sequence && self.has_no_faults();
+        are_sequences.then(|| self.starts[numbers].iter().map(move |&start| &bytes[start..]))
     }
 
     #[inline]

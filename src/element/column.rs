@@ -110,6 +110,7 @@ impl Column {
     }
 
     /// The number of steps in a sequence's row.
+    #[inline]
     pub(crate) fn steps(row: &[u8]) -> usize {
         if row.starts_with(&Self::MISSING) { 0 } else { LittleEndian::read_u32(row) as usize }
     }

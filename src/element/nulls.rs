@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::rows::move_rows;
 use super::values::zeros;
 use crate::error::Result;
 
@@ -45,6 +44,23 @@ impl NullMask {
     }
 }
 
+/// Compiles `$body` apart for the usual sizes of a value, which is then copied with no call.
+macro_rules! with_size {
+    ($size:expr, $name:ident => $body:expr) => {
+        match $size {
+            8 => {
+                let $name = 8;
+                $body
+            }
+            4 => {
+                let $name = 4;
+                $body
+            }
+            $name => $body,
+        }
+    };
+}
+
 /// The values alone, end to end, of `rows` that have a mark after each value of `size` bytes; and
 /// which of them are missing.
 pub(super) fn separate(rows: &[&[u8]], size: usize) -> Result<(Vec<u8>, Vec<bool>)> {
@@ -52,9 +68,13 @@ pub(super) fn separate(rows: &[&[u8]], size: usize) -> Result<(Vec<u8>, Vec<bool
     let mut values = zeros(len * size)?;
     let mut missing = Vec::with_capacity(len);
     for row in rows {
-        let moves = (0..row.len() / (size + 1)).map(|at| (at * (size + 1), at * size));
-        move_rows(row, &mut values[missing.len() * size..], size, moves);
-        missing.extend(row.chunks_exact(size + 1).map(|element| element[size] == 0));
+        let values = &mut values[missing.len() * size..];
+        with_size!(size, size => {
+            for (element, value) in row.chunks_exact(size + 1).zip(values.chunks_exact_mut(size)) {
+                value.copy_from_slice(&element[..size]);
+            }
+            missing.extend(row.chunks_exact(size + 1).map(|element| element[size] == 0));
+        });
     }
     Ok((values, missing))
 }
@@ -62,12 +82,14 @@ pub(super) fn separate(rows: &[&[u8]], size: usize) -> Result<(Vec<u8>, Vec<bool
 /// The reverse of [`separate`].
 pub(crate) fn interleave(values: &[u8], size: usize, missing: &[bool]) -> Result<Vec<u8>> {
     let mut elements = zeros(values.len() / size * (size + 1))?;
-    let pairs = elements.chunks_exact_mut(size + 1).zip(values.chunks_exact(size));
-    for (at, (element, value)) in pairs.enumerate() {
-        if missing.get(at) != Some(&true) {
-            element[..size].copy_from_slice(value);
-            element[size] = 1;
+    with_size!(size, size => {
+        let pairs = elements.chunks_exact_mut(size + 1).zip(values.chunks_exact(size));
+        for (at, (element, value)) in pairs.enumerate() {
+            if missing.get(at) != Some(&true) {
+                element[..size].copy_from_slice(value);
+                element[size] = 1;
+            }
         }
-    }
+    });
     Ok(elements)
 }

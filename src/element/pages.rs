@@ -1,4 +1,13 @@
-//! Asks for huge pages, which make memory quicker both to fill and to gather from.
+//! Spares page faults. Huge pages also make memory quicker to gather from.
+
+/// glibc keeps freed memory up to twice the largest block freed so far. Without this one, each
+/// buffer of a pass would be given back and faulted in again.
+pub(crate) fn keep_freed_buffers() {
+    let mut block = Vec::<u8>::new();
+    if block.try_reserve_exact(4 << 20).is_ok() {
+        drop(std::hint::black_box(block));
+    }
+}
 
 /// Advises huge pages for the allocation of `len` bytes at `start`, if it is large enough to gain.
 #[cfg(target_os = "linux")]

@@ -1,9 +1,10 @@
 //! Moves rows that are too short to repay a kernel.
 
 use std::cell::Cell;
+use std::iter::zip;
 
 use super::kernel::{lookahead, prefetch};
-use super::values::zeros;
+use super::values::{reserve, zeros};
 use crate::error::Result;
 
 /// Room for more than this is given back.
@@ -45,6 +46,81 @@ pub(crate) fn pick_rows(
         (pick * stride, at * len)
     });
     move_rows(from, rows, len, moves);
+}
+
+/// As [`pick_rows`], for so many that the processor finds the later ones by itself.
+pub(crate) fn pick_all_rows(
+    from: &[u8],
+    (stride, len): (usize, usize),
+    picks: &[usize],
+    rows: &mut [u8],
+) {
+    fn pick<const N: usize>(from: &[u8], picks: &[usize], rows: &mut [u8]) {
+        let from = from.as_chunks::<N>().0;
+        rows.as_chunks_mut().0.iter_mut().zip(picks).for_each(|(row, &pick)| *row = from[pick]);
+    }
+    match (stride, len) {
+        (4, 4) => pick::<4>(from, picks, rows),
+        (8, 8) => pick::<8>(from, picks, rows),
+        _ => pick_rows(from, (stride, len), picks, picks.len(), rows),
+    }
+}
+
+/// Fills each of the `count` rows of `out` with a row of each part.
+pub(crate) fn side_by_side(parts: &[impl AsRef<[u8]>], count: usize, out: &mut [u8]) {
+    /// Few enough rows for a cache line of each to stay in the nearest cache.
+    const TILE: usize = 128;
+    fn spread<const N: usize>(part: &[u8], rows: &mut [u8], stride: usize, within: usize) {
+        for (row, value) in zip(rows.chunks_exact_mut(stride), part.as_chunks::<N>().0) {
+            row[within..within + N].copy_from_slice(value);
+        }
+    }
+    let stride = out.len() / count;
+    for (tile, rows) in out.chunks_mut((TILE * stride).max(1)).enumerate() {
+        let mut within = 0;
+        for part in parts.iter().map(AsRef::as_ref) {
+            let len = part.len() / count;
+            let part = &part[tile * TILE * len..];
+            match len {
+                4 => spread::<4>(part, rows, stride, within),
+                8 => spread::<8>(part, rows, stride, within),
+                _ => {
+                    let moves = (0..rows.len() / stride).map(|at| (at * len, at * stride + within));
+                    move_rows(part, rows, len, moves);
+                }
+            }
+            within += len;
+        }
+    }
+}
+
+/// Appends the steps, of `width` bytes, of sequences that have these `lengths`.
+pub(super) fn join_sequences(
+    rows: &[&[u8]],
+    lengths: &[usize],
+    width: usize,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    /// Most texts are shorter, and copying this much needs no call and no guess at their length.
+    const SHORT: usize = 32;
+    let mut end = out.len();
+    let total = end + lengths.iter().sum::<usize>() * width;
+    reserve(out, total - end + SHORT)?;
+    if total - end > SHORT * rows.len() {
+        zip(rows, lengths).for_each(|(row, steps)| out.extend(&row[4..][..steps * width]));
+        return Ok(());
+    }
+    out.resize(total + SHORT, 0);
+    for (row, steps) in zip(rows, lengths) {
+        let len = steps * width;
+        match row.get(4..4 + SHORT) {
+            Some(bytes) if len <= SHORT => out[end..end + SHORT].copy_from_slice(bytes),
+            _ => out[end..end + len].copy_from_slice(&row[4..4 + len]),
+        }
+        end += len;
+    }
+    out.truncate(total);
+    Ok(())
 }
 
 /// Copies `len` bytes for each of `moves`, from its first offset in `from` to its second in `to`.

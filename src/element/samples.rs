@@ -5,9 +5,11 @@ use std::ops::{AddAssign, Range};
 
 use super::affine::Affine;
 use super::column::Column;
+use super::dictionary::Term;
 use super::encoding::Encoding;
 use super::gather::{ConvertError, convert, gather};
 use super::nulls::{NullMask, interleave, separate};
+use super::rows::join_sequences;
 use super::sparse::{Pattern, SparseRecord};
 use super::values::{Element, Sealed, Values, reserve, with_values, zeros};
 use crate::error::{Result, ensure, error};
@@ -31,7 +33,8 @@ impl From<Values> for Samples {
 }
 
 impl Samples {
-    /// Fills empty samples from `rows`, in the type that they have.
+    /// Fills empty samples from `rows`, in the type that they have. The slice of a dense sequence
+    /// may run on past its row.
     pub(crate) fn decode(
         &mut self,
         column: &Column,
@@ -41,14 +44,15 @@ impl Samples {
         if column.form == Form::Plain {
             return self.decode_values(column.encoding, rows, affine, Vec::new());
         }
-        self.lengths = Some(rows.iter().map(|row| Column::steps(row)).collect());
-        let absent = rows.iter().map(|row| row.starts_with(&Column::MISSING)).collect();
+        let lengths = self.lengths.insert(rows.iter().map(|row| Column::steps(row)).collect());
+        let mut absent = Vec::new();
+        if lengths.contains(&0) {
+            absent.extend(rows.iter().map(|row| row.starts_with(&Column::MISSING)));
+        }
         if let Values::U8(bytes) = &mut self.values
             && column.encoding == Encoding::native(DType::U8)
         {
-            // Most texts are too short to repay a kernel.
-            reserve(bytes, rows.iter().map(|row| row.len() - 4).sum())?;
-            rows.iter().for_each(|row| bytes.extend_from_slice(&row[4..]));
+            join_sequences(rows, lengths, column.width, bytes)?;
             self.nulls = NullMask::new(Vec::new(), absent);
             return Ok(());
         }
@@ -58,7 +62,7 @@ impl Samples {
             self.pattern = Some(Box::new(Pattern::new(&records)));
             records.iter().map(|record| record.values).collect()
         } else {
-            rows.iter().map(|row| &row[4..]).collect()
+            rows.iter().map(|row| &column.row(row)[4..]).collect()
         };
         self.decode_values(column.encoding, &elements, affine, absent)
     }
@@ -143,6 +147,29 @@ impl Samples {
         self.lengths.iter().flatten().map(move |&len| rest.split_off(..len).unwrap_or_default())
     }
 
+    /// Where the values of each of `count` samples are.
+    pub(crate) fn spans(&self, count: usize) -> impl Iterator<Item = Range<usize>> {
+        let lengths = self.lengths.as_deref();
+        let width = self.values.len() / lengths.map_or(count, |it| it.iter().sum()).max(1);
+        let offsets = self.pattern.as_ref().map(|pattern| &pattern.offsets[..]);
+        let mut step = 0;
+        (0..count).map(move |sample| {
+            let first = step;
+            step += lengths.map_or(1, |lengths| lengths[sample]);
+            offsets.map_or(first * width..step * width, |it| it[first]..it[step])
+        })
+    }
+
+    /// A key for each of `count` dense samples, which stands for its bytes, unless it is absent.
+    pub(crate) fn keys(&self, count: usize) -> impl Iterator<Item = Option<Term<'_>>> {
+        let (bytes, size) = (self.values.bytes(), self.values.dtype().size());
+        let absent = self.nulls.as_ref().map_or(&[][..], |nulls| &nulls.samples);
+        self.spans(count).enumerate().map(move |(sample, span)| {
+            let key = Term::leading(&bytes[span.start * size..], span.len() * size);
+            (absent.get(sample) != Some(&true)).then_some(key)
+        })
+    }
+
     /// A copy of some of these samples, whose shape or step has `width` values.
     pub(crate) fn slice(&self, samples: Range<usize>, width: usize) -> Self {
         let steps = self.lengths.as_ref().map_or(samples.clone(), |lengths| {
@@ -214,25 +241,25 @@ impl Samples {
     }
 
     /// Adds later samples of the same field.
-    pub(crate) fn append(&mut self, later: Self) -> Result<()> {
+    pub(crate) fn append(&mut self, later: &Self) -> Result<()> {
         let counts = |it: &Self| [it.values.len(), it.lengths.as_ref().map_or(0, Vec::len)];
         if self.nulls.is_some() || later.nulls.is_some() {
             let before = counts(self);
-            let more = counts(&later);
+            let more = counts(later);
             let after = [before[0] + more[0], before[1] + more[1]];
             self.nulls.get_or_insert_default().append(
-                &later.nulls.unwrap_or_default(),
+                later.nulls.as_deref().unwrap_or(&NullMask::default()),
                 before,
                 after,
             );
         }
         self.values.append(&later.values)?;
-        if let Some(lengths) = later.lengths {
+        if let Some(lengths) = &later.lengths {
             self.lengths.get_or_insert_default().extend(lengths);
         }
-        match (&mut self.pattern, later.pattern) {
-            (Some(pattern), Some(later)) => pattern.append(&later),
-            (pattern, later) => *pattern = later,
+        match (&mut self.pattern, &later.pattern) {
+            (Some(pattern), Some(later)) => pattern.append(later),
+            (pattern, later) => pattern.clone_from(later),
         }
         Ok(())
     }

@@ -39,17 +39,18 @@ pub(crate) use direct::pick;
 pub(crate) use loader::Loader;
 pub(crate) use page::Picks;
 pub(crate) use passes::classes::{categorize, categorize_alone};
+pub(crate) use passes::filter::{drop_missing, filter, filter_text};
 pub(crate) use passes::join::join;
-pub(crate) use passes::sort::{class_members, sort_by};
+pub(crate) use passes::sort::{class_members, sort_by, sort_by_keys};
 pub(crate) use passes::times::parse_time;
 pub(crate) use passes::{
-    drop_missing, filter, filter_text, given_lengths, group_numbers, lengths, lengths_with,
-    scan_field, series, texts, with_fixed_lengths,
+    given_lengths, group_numbers, lengths, lengths_with, scan_field, series, texts,
+    with_fixed_lengths,
 };
 pub(crate) use residency::Faults;
 use residency::cache_small_fields;
 pub(crate) use retry::Wait;
-pub(crate) use scan::{OnBadSample, scan, scan_with, summarize};
+pub(crate) use scan::{OnBadSample, gather_held, scan, scan_with, summarize};
 pub(crate) use scheduler::{Scheduler, Task, Urgency, Workload};
 pub(crate) use strategy::{Visit, order_kind, window_for};
 pub(crate) use waits::{WaitedFor, Waits};

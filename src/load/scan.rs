@@ -7,9 +7,10 @@ use super::copy::{Pass, copy_lists, has_costly_lists};
 use super::pieces::{ColumnReader, pieces};
 use super::residency::{Faults, holds_faults, load_if_resident};
 use super::scheduler::{Scheduler, Workload};
-use crate::element::{Block, Samples};
+use crate::element::{Block, Samples, Values, gather, keep_freed_buffers};
 use crate::error::Result;
 use crate::random::Key;
+use crate::source::Source;
 use crate::view::{Assembly, BlockRows, Plan, SampleIds};
 
 /// Every field of some samples, and their indices.
@@ -42,6 +43,7 @@ pub(crate) fn scan_with(
     let (per_read, reading) = read_sizes(plan, &scheduler);
     let at_once = plan.samples_per_pass();
     let reader = ColumnReader::of_plan(plan);
+    let is_long = samples.len() / at_once >= 4;
     let pieces = pieces(plan.chunks(), samples, per_read);
     let shared = &Arc::new(plan.clone());
     let jobs = reader.read_each(pieces, &scheduler, reading).flat_map(|read| {
@@ -56,7 +58,13 @@ pub(crate) fn scan_with(
             move || assemble(&plan, &read?, part.start - run.start, part, on_bad_sample)
         })
     });
-    let making = if plan.has_stages() { 2 * scheduler.workers() } else { 1 };
+    let bytes = plan.chunks().sample_bytes().saturating_mul(2 * at_once as u64);
+    let making = match plan.has_stages() {
+        true => 2 * scheduler.workers(),
+        // Another thread makes the next samples while this one uses the last.
+        false if is_long => scheduler.width(bytes, 0).min(2),
+        false => 1,
+    };
     scheduler.in_order(making, jobs).try_for_each(|made| {
         made?.into_iter().try_for_each(|(fields, indices)| each(fields, &indices))
     })
@@ -105,8 +113,28 @@ pub(crate) fn summarize<T: Send + 'static>(
         .try_for_each(|results| results?.into_iter().try_for_each(&mut each))
 }
 
+/// All the values of a plan's only field, if it is in memory and one gather makes it. They go
+/// straight to their places. After any error, [`scan`] tells which sample is at fault.
+pub(crate) fn gather_held(plan: &Plan) -> Option<Values> {
+    let affine = plan.as_one_gather(0)?;
+    plan.own.row_index(plan.numbers()[0])?;
+    let (field, column) = (&plan.fields()[0], plan.column(0));
+    let mut values = Values::new(field.dtype);
+    values.reserve(plan.len() * field.width()).ok()?;
+    let reader = ColumnReader::of_plan(plan);
+    for run in pieces(plan.chunks(), 0..plan.len(), plan.samples_per_pass()) {
+        let block = reader.read(run.clone()).ok()?.pop()?;
+        gather(column.encoding, &block.rows(column, 0..run.len()).ok()?, affine, &mut values)
+            .ok()?;
+    }
+    Some(values)
+}
+
 /// The scheduler for a pass over `count` samples. What would be read many times is copied first.
 fn prepare(plan: &Plan, count: usize) -> Result<Scheduler> {
+    if count >= 4 * plan.samples_per_pass() {
+        keep_freed_buffers();
+    }
     let stored = plan.access();
     let computes = plan.has_stages() || stored.has_stages;
     let workload = if computes { Workload::Computing } else { Workload::Reading };

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Request, Source, blocks, merge};
-use crate::element::{Block, Column, lookahead, pick_rows, with_scratch};
+use crate::element::{Block, Column, lookahead, pick_all_rows, pick_rows, with_scratch};
 use crate::error::Result;
 use crate::field::Form;
 
@@ -84,6 +84,16 @@ impl RowIndex {
     pub(crate) fn start(&self, row: usize) -> &[u8] {
         let (block, start) = self.locate(row);
         &block.bytes()[start..start]
+    }
+
+    /// The steps in each of the first `count` rows of a sequence `column`.
+    pub(crate) fn lengths(&self, column: &Column, count: usize) -> Vec<usize> {
+        if let Self::Listed(block) = self
+            && let Some(rows) = block.sequences(column, 0..count)
+        {
+            return rows.map(Column::steps).collect();
+        }
+        (0..count).map(|row| self.row(column, row).map_or(0, Column::steps)).collect()
     }
 
     /// Whether every row could be read.
@@ -174,7 +184,7 @@ impl RowIndex {
             Self::Strided { block, base, stride }
                 if *stride == column.bytes() && !column.has_offsets =>
             {
-                out.copy(block, base + rows.start * stride..base + rows.end * stride)
+                out.share(block, base + rows.start * stride..base + rows.end * stride)
             }
             Self::Listed(block) if rows.len() > 1 && block.has_no_faults() => {
                 let starts = &block.starts[rows.clone()];
@@ -183,12 +193,19 @@ impl RowIndex {
                 }
                 let (first, last, base) = (starts[0], starts[starts.len() - 1], out.len());
                 out.starts.extend(starts.iter().map(|start| base + (start - first)));
-                out.copy(block, first..last + column.row(&block.bytes()[last..]).len())
+                out.share(block, first..last + column.row(&block.bytes()[last..]).len())
             }
-            Self::Picked { picks, inner } if column.is_narrow() && inner.has_no_faults() => inner
-                .with_rows(column, &picks[rows.clone()], rows.len(), |rows| {
+            Self::Picked { picks, inner } if column.is_narrow() && inner.has_no_faults() => {
+                let (picks, len) = (&picks[rows], column.bytes());
+                if let Self::Strided { block, base, stride } = &**inner {
+                    let rows = out.grow(picks.len() * len)?;
+                    pick_all_rows(&block.bytes()[*base..], (*stride, len), picks, rows);
+                    return Ok(());
+                }
+                inner.with_rows(column, picks, picks.len(), |rows| {
                     rows.iter().try_for_each(|row| out.extend(row))
-                }),
+                })
+            }
             _ => self.copy_each(column, rows, out),
         }
     }

@@ -14,6 +14,7 @@ use super::codec::Codec;
 use super::file_system::FileSystem;
 use super::local::is_unsupported;
 use super::url::{folder_of, is_url, redacted};
+use super::writeback::Writeback;
 use crate::error::{At, Result, ensure, error};
 use crate::sync::{Threads, map_each};
 
@@ -24,6 +25,7 @@ const HIDDEN: &str = ".ndbatch-";
 pub(crate) struct Staged {
     temporary: NamedTempFile,
     target: PathBuf,
+    writeback: Writeback,
 }
 
 impl Staged {
@@ -31,11 +33,20 @@ impl Staged {
         if is_url(path) { Self::for_upload(path) } else { Self::beside(path) }.at(&*redacted(path))
     }
 
+    /// A file beside `path` that is only used on the way, and is never synced.
+    pub(crate) fn spare(path: &Path) -> Result<Self> {
+        Ok(Self { writeback: Writeback::never(), ..Self::new(path)? })
+    }
+
     fn for_upload(url: &Path) -> Result<Self> {
         let target = FileSystem::default().locate(url)?;
         let is_bucket = !["http://", "https://", "hf://"].iter().any(|it| target.starts_with(it));
         ensure!(is_bucket, Unsupported, "only s3://, gs:// and az:// URLs can be saved to");
-        Ok(Self { temporary: NamedTempFile::with_prefix(HIDDEN)?, target })
+        Ok(Self {
+            temporary: NamedTempFile::with_prefix(HIDDEN)?,
+            target,
+            writeback: Writeback::never(),
+        })
     }
 
     fn beside(path: &Path) -> Result<Self> {
@@ -62,7 +73,7 @@ impl Staged {
             // Many mounts refuse this. The file is then no more open than the old one.
             drop(temporary.as_file().set_permissions(old.permissions()));
         }
-        Ok(Self { temporary, target })
+        Ok(Self { temporary, target, writeback: Writeback::early() })
     }
 
     pub(crate) fn target(&self) -> &Path {
@@ -80,7 +91,15 @@ impl Staged {
     /// A gap before `offset` reads as zeros.
     pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         let mut file = self.file();
-        file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes)).at(self.target())
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes)).at(self.target())?;
+        self.writeback.note(file, bytes.len());
+        Ok(())
+    }
+
+    /// The file, for a library that writes it from start to end.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn writer(&self) -> io::Result<super::StagedWriter> {
+        Ok(super::StagedWriter(self.file().try_clone()?, self.writeback.clone()))
     }
 
     /// The same contents in a compressed file for the same target. This is slow, so `go_on` is asked

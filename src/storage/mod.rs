@@ -25,6 +25,7 @@ mod replay;
 mod scratch;
 mod scratch_folder;
 mod url;
+mod writeback;
 
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -49,6 +50,8 @@ pub(crate) use replay::Opening;
 pub(crate) use scratch::{Region, check_scratch_room};
 pub use url::redacted;
 pub(crate) use url::{folder_of, is_url, parent};
+#[cfg(feature = "parquet")]
+pub(crate) use writeback::StagedWriter;
 
 /// A run of bytes that any number of threads can read at once.
 pub(crate) trait Blob: Send + Sync {

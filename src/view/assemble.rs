@@ -8,7 +8,7 @@ use super::recipe::{Feed, Recipe};
 use super::stage::Stage;
 use crate::element::{Affine, Block, Column, ConvertError, Samples, Values};
 use crate::error::{Error, Result};
-use crate::field::{DType, Field};
+use crate::field::{DType, Field, Form};
 use crate::random::Key;
 
 /// The fewest values in a sample for which normalising each by itself repays a call.
@@ -17,7 +17,7 @@ const WORTH_FUSING: usize = 256;
 /// The stored rows of some samples.
 pub(crate) trait StoredRows {
     /// Hands `read` the rows of the `column` at this `place` in the plan's [layout](Plan::layout),
-    /// or fails with the fault of one. Neighbours may come as one slice.
+    /// or fails with the fault of one. They are as [`Samples::decode`] takes them.
     fn read_rows(&self, place: usize, column: &Column, read: ReadRows) -> Result<()>;
 }
 
@@ -31,7 +31,11 @@ pub(crate) struct BlockRows<'a> {
 
 impl StoredRows for BlockRows<'_> {
     fn read_rows(&self, place: usize, column: &Column, read: ReadRows) -> Result<()> {
-        read(&self.blocks[place].rows(column, self.rows.clone())?)
+        let block = &self.blocks[place];
+        match block.sequences(column, self.rows.clone()) {
+            Some(rows) => read(&Vec::from_iter(rows)),
+            None => read(&block.rows(column, self.rows.clone())?),
+        }
     }
 }
 
@@ -213,6 +217,15 @@ impl Plan {
     pub(crate) fn is_bare(&self, field: usize) -> bool {
         let recipe = &self.recipes[field];
         recipe.is_stored() && !self.fields[field].is_sequence() && !recipe.column.encoding.nulls
+    }
+
+    /// If one gather of its rows makes a field, any normalisation that is a part of that.
+    pub(crate) fn as_one_gather(&self, field: usize) -> Option<Option<&Affine>> {
+        let Recipe { feed, column, ops, .. } = &self.recipes[field];
+        let is_plain = matches!(feed, Feed::Column(_)) && column.form == Form::Plain;
+        let is_fused = matches!(ops[..], [] | [FieldOp::Cast(_) | FieldOp::Normalize(_)]);
+        let affine = self.recipes[field].leading_affine().0;
+        (is_plain && is_fused && !column.encoding.nulls).then_some(affine)
     }
 
     /// Where the first column that a field is made from is in the [layout](Self::layout).

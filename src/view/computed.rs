@@ -3,18 +3,23 @@
 use std::any::Any;
 use std::iter::zip;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::assemble::{Assembly, BlockRows, SampleIds};
 use super::cached::held_view;
 use super::input::{ViewInput, in_portions, plain_bytes};
 use super::plan::Plan;
 use super::recipe::{Feed, Recipe};
-use crate::element::{Block, Column, Samples, Sizes, move_rows};
+use crate::element::{Block, Column, Samples, Sizes, Slab, side_by_side};
 use crate::error::{At, Result, error};
 use crate::field::Form;
 use crate::format::{Access, ChunkTable, SampleOrigin};
 use crate::source::{Request, RowIndex, Source, all_or_nothing, blocks, or_faults, read_parts};
+
+use crate::sync::{Threads, lock_uninherited, map_each};
+
+/// A portion of so many bytes, such as a row group, repays huge pages and threads of its own.
+const LARGE: usize = 16 << 20;
 
 /// Where a field of a derived plan comes from. Each old field is in one of these at most.
 pub(super) enum ComputedField {
@@ -205,7 +210,7 @@ impl Computed {
     /// columns together is then parsed once.
     fn read_portion(&self, request: Request, out: &mut [Block]) -> Result<()> {
         let places = self.places(request.columns);
-        let mut read = blocks(places.len());
+        let mut read = self.room_for(&places, request.rows());
         self.input.read(Request { columns: &places, ..request }, &mut read)?;
         let mut stored = blocks(self.input.numbers.len());
         zip(places, read).for_each(|(place, block)| stored[place] = block);
@@ -226,6 +231,19 @@ impl Computed {
             zip(request.columns, out).filter(|(column, _)| self.stored(**column).is_none());
         zip(places, made_blocks).for_each(|((_, out), block)| *out = block);
         outcome
+    }
+
+    /// A block for `rows` of each of these columns of the input.
+    fn room_for(&self, places: &[usize], rows: usize) -> Vec<Block> {
+        let (source, numbers) = self.input.resolve(places);
+        let bytes = |column: &Column| if column.has_offsets { 0 } else { column.bytes() };
+        let lens = numbers.iter().map(|&it| bytes(&source.columns()[it]).saturating_mul(rows));
+        let is_large = lens.clone().fold(0, usize::saturating_add) >= LARGE;
+        if !is_large || !source.current_access(&numbers).by_chunk {
+            return blocks(places.len());
+        }
+        let mut slab = Slab::new(1, lens.clone());
+        lens.map(|len| slab.block(len)).collect()
     }
 
     /// Makes `columns` from the `stored` rows of a request. They are made together, so that a
@@ -256,6 +274,27 @@ impl Computed {
         };
         let widest = layout.iter().map(Column::bytes).fold(64, usize::max);
         let at_once = ((1 << 20) / widest).max(1);
+        if let [column] = &layout[..]
+            && !column.has_offsets
+            && !self.plan.has_stages()
+            && indices.len() * column.bytes() >= LARGE
+        {
+            let make_all = |out: &mut [Block]| {
+                let parts = out[0].grow(indices.len() * column.bytes())?;
+                let parts = parts.chunks_mut(at_once * column.bytes()).map(Mutex::new);
+                let parts = Vec::from_iter(parts.zip((0..).step_by(at_once)));
+                let made = map_each(Threads::Cores, &parts, |(part, start)| {
+                    let mut made = [Block::default()];
+                    make(*start..indices.len().min(start + at_once), &mut made)?;
+                    lock_uninherited(part).copy_from_slice(made[0].bytes());
+                    Ok(())
+                });
+                made.into_iter().collect()
+            };
+            if all_or_nothing(out, make_all).is_ok() {
+                return Ok(());
+            }
+        }
         for start in (0..indices.len()).step_by(at_once) {
             let rows = start..indices.len().min(start + at_once);
             if all_or_nothing(out, |out| make(rows.clone(), out)).is_ok() {
@@ -278,23 +317,6 @@ fn store(fields: &[Samples], column: &Column, count: usize, out: &mut Block) -> 
     let parts = fields.iter().map(|it| it.encode(column.encoding)).collect::<Result<Vec<_>>>()?;
     side_by_side(&parts, count, out.grow(count * column.bytes())?);
     Ok(())
-}
-
-/// Fills each of the `count` rows of `out` with a row of each part.
-fn side_by_side(parts: &[impl AsRef<[u8]>], count: usize, out: &mut [u8]) {
-    /// Few enough rows for a cache line of each to stay in the nearest cache.
-    const TILE: usize = 128;
-
-    let stride = out.len() / count;
-    for first in (0..count).step_by(TILE) {
-        let mut within = 0;
-        for part in parts.iter().map(AsRef::as_ref) {
-            let len = part.len() / count;
-            let rows = first..count.min(first + TILE);
-            move_rows(part, out, len, rows.map(|row| (row * len, row * stride + within)));
-            within += len;
-        }
-    }
 }
 
 impl Source for Computed {

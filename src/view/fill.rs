@@ -18,7 +18,9 @@ pub(super) fn element(value: f64, dtype: DType) -> Result<Values> {
 pub(super) fn fill(samples: &mut Samples, value: f64) -> Result<(), ConvertError> {
     fn nans<T: Element + PartialOrd>(values: &mut [T], value: &Values) {
         let value = T::slice(value).expect("of the same type")[0];
-        values.iter_mut().for_each(|own| *own = if is_nan(own) { value } else { *own });
+        if values.iter().fold(false, |any, own| any | is_nan(own)) {
+            values.iter_mut().filter(|own| is_nan(*own)).for_each(|own| *own = value);
+        }
     }
 
     let value = element(value, samples.values.dtype())?;
@@ -41,7 +43,9 @@ pub(super) fn blank(samples: &mut Samples) -> Result<(), ConvertError> {
 fn overwrite(samples: &mut Samples, value: &Values) {
     fn typed<T: Element>(values: &mut [T], missing: &[bool], value: &Values) {
         let value = T::slice(value).expect("of the same type")[0];
-        zip(values, missing).for_each(|(own, &missing)| *own = if missing { value } else { *own });
+        for (own, &is_missing) in zip(values, missing) {
+            *own = std::hint::select_unpredictable(is_missing, value, *own);
+        }
     }
 
     if let Some(nulls) = &samples.nulls {

@@ -11,7 +11,7 @@ use crate::error::{Result, ensure};
 use crate::field::Form;
 use crate::format::by_piece;
 use crate::format::{Chunk, ChunkTable};
-use crate::source::{Request, Source, or_faults, read_parts};
+use crate::source::{Request, Source, all_or_nothing, or_faults, read_parts};
 use crate::sync::OnceLock;
 
 struct Flatten {
@@ -50,6 +50,25 @@ impl Flatten {
         (document, self.starts[document]..self.starts[document + 1])
     }
 
+    /// Adds a `run` of items, of the column at this `place` among the `documents`.
+    fn copy(
+        &self,
+        documents: &Documents,
+        place: usize,
+        mut run: Range<usize>,
+        out: &mut Block,
+    ) -> Result<()> {
+        let mut document = self.document_at(run.start).0;
+        while !run.is_empty() {
+            let (start, end) = (self.starts[document], self.starts[document + 1].min(run.end));
+            if start < end {
+                out.extend(documents.steps(place, document, run.start - start..end - start)?)?;
+            }
+            (document, run.start) = (document + 1, end);
+        }
+        Ok(())
+    }
+
     fn read_portion(&self, request: Request, out: &mut [Block]) -> Result<()> {
         let wanted =
             |run: &Range<usize>| self.document_at(run.start).0..=self.document_at(run.end - 1).0;
@@ -57,6 +76,15 @@ impl Flatten {
         let documents = Documents::new(&self.input, request.columns, wanted)?;
         let layout = request.layout(self);
         for (place, (out, column)) in out.chunks_mut(1).zip(layout.chunks(1)).enumerate() {
+            out[0].reserve_rows(&column[0], request.rows())?;
+            let all = |out: &mut [Block]| {
+                let mut runs = request.runs.iter().cloned();
+                runs.try_for_each(|run| self.copy(&documents, place, run, &mut out[0]))
+            };
+            if all_or_nothing(out, all).is_ok() {
+                continue;
+            }
+            // One by one, so that a bad document fails no other.
             let copy = |document, runs: &[Range<usize>]| {
                 or_faults(column, Request { runs, ..request }.rows(), out, |out| {
                     let steps = |run: &Range<usize>| documents.steps(place, document, run.clone());

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::element::{ConvertError, NullMask, Samples, Values, convert};
+use crate::element::{ConvertError, Dictionary, NullMask, Samples, Term, Values, convert};
 use crate::error::{Result, error, list};
 use crate::field::{DType, Field};
 
@@ -15,14 +15,15 @@ pub(crate) struct Lookup {
 
 #[derive(Debug, PartialEq)]
 enum ClassNumbers {
-    OfTexts(HashMap<Vec<u8>, i64>),
+    OfTexts(Dictionary),
     /// The class of each number, and the field that has the numbers. A negative class is none.
     OfNumbers(HashMap<i128, i64>, Field),
 }
 
 impl Lookup {
     pub(super) fn of_texts(names: &[String]) -> Self {
-        let places = names.iter().map(|name| name.clone().into_bytes()).zip(0..).collect();
+        let mut places = Dictionary::default();
+        names.iter().for_each(|name| _ = places.add(Term::of(name.as_bytes())));
         Self::new(ClassNumbers::OfTexts(places), names)
     }
 
@@ -69,55 +70,57 @@ impl Lookup {
                 self.advice().unwrap_or_default()
             )
         };
-        let mut classes = Vec::new();
-        let mut missing = Vec::new();
+        let count = samples.lengths.as_ref().map_or(samples.values.len(), Vec::len);
+        // A missing value is -1 at first.
+        let mut classes = vec![-1; count];
         match &self.places {
             ClassNumbers::OfTexts(places) => {
-                for (sample, text) in samples.byte_runs().enumerate() {
-                    let place = (!samples.is_absent(sample)).then(|| places.get(text));
-                    if place == Some(None) {
+                for (sample, (text, class)) in samples.keys(count).zip(&mut classes).enumerate() {
+                    let Some(text) = text else { continue };
+                    let Some(place) = places.get(text) else {
+                        let text = samples.byte_runs().nth(sample).unwrap_or_default();
                         let why = none_of(&String::from_utf8_lossy(text));
                         let error = error!(Conversion, "the value {why}");
                         return Err(ConvertError::Sample { sample, error });
-                    }
-                    missing.push(place.is_none());
-                    classes.push(place.flatten().map_or(0, |&place| place));
+                    };
+                    *class = place as i64;
                 }
             }
             ClassNumbers::OfNumbers(places, field) => {
-                let numbers = whole_numbers(samples)?;
-                for (position, &number) in numbers.iter().enumerate() {
-                    let place = |number| {
-                        places.get(&number).copied().ok_or_else(|| {
-                            let why = none_of(&name_of(number, field));
-                            ConvertError::Value { position, len: numbers.len(), why }
-                        })
-                    };
-                    let place = number.map_or(Ok(-1), place)?;
-                    missing.push(place < 0);
-                    classes.push(place.max(0));
+                for (position, number) in whole_numbers(samples)?.enumerate() {
+                    let Some(number) = number else { continue };
+                    classes[position] = places.get(&number).copied().ok_or_else(|| {
+                        let why = none_of(&name_of(number, field));
+                        ConvertError::Value { position, len: count, why }
+                    })?;
                 }
             }
         }
-        *samples =
-            Samples { nulls: NullMask::new(missing, Vec::new()), ..Values::I64(classes).into() };
+        let missing = classes.iter().map(|&class| class < 0).collect();
+        let nulls = NullMask::new(missing, Vec::new());
+        if nulls.is_some() {
+            classes.iter_mut().for_each(|class| *class = 0.max(*class));
+        }
+        *samples = Samples { nulls, ..Values::I64(classes).into() };
         Ok(())
     }
 }
 
 /// Each value, or `None` where it is missing.
-pub(crate) fn whole_numbers(samples: &mut Samples) -> Result<Vec<Option<i128>>, ConvertError> {
+pub(crate) fn whole_numbers(
+    samples: &mut Samples,
+) -> Result<impl Iterator<Item = Option<i128>>, ConvertError> {
     super::fill::blank(samples)?;
-    let numbers: Vec<i128> = match &samples.values {
-        Values::U64(values) => values.iter().map(|&value| value.into()).collect(),
-        values => match convert(values, DType::I64)? {
-            Values::I64(values) => values.into_iter().map(i128::from).collect(),
-            _ => unreachable!("asked for i64"),
-        },
-    };
+    if !matches!(samples.values, Values::I64(_) | Values::U64(_)) {
+        samples.values = convert(&samples.values, DType::I64)?;
+    }
+    let is_signed = samples.values.dtype() == DType::I64;
+    let words: &[u64] = bytemuck::cast_slice(samples.values.bytes());
     let missing = samples.missing_values();
-    let present = |(at, number)| (missing.get(at) != Some(&true)).then_some(number);
-    Ok(numbers.into_iter().enumerate().map(present).collect())
+    Ok(words.iter().enumerate().map(move |(at, &word)| {
+        let number = if is_signed { word.cast_signed().into() } else { word.into() };
+        (missing.get(at) != Some(&true)).then_some(number)
+    }))
 }
 
 /// Hands `each` every sample's place and its text, the name of its class, or its digits.
@@ -133,10 +136,14 @@ pub(crate) fn each_text(
             each(sample, Some(&*text).filter(|_| !samples.is_absent(sample)))
         });
     }
-    let is_digits = field.classes().is_none() && field.dtype != DType::Bool;
-    whole_numbers(samples)?.into_iter().enumerate().try_for_each(|(sample, number)| match number {
-        Some(number) if is_digits => each(sample, Some(itoa::Buffer::new().format(number))),
-        number => each(sample, number.map(|it| name_of(it, field)).as_deref()),
+    let class = |number: i128| field.classes()?.get(usize::try_from(number).ok()?);
+    whole_numbers(samples)?.enumerate().try_for_each(|(sample, number)| match number {
+        None => each(sample, None),
+        Some(number) => match class(number) {
+            Some(name) => each(sample, Some(name)),
+            None if field.dtype == DType::Bool => each(sample, Some(&name_of(number, field))),
+            None => each(sample, Some(itoa::Buffer::new().format(number))),
+        },
     })
 }
 

@@ -25,6 +25,8 @@ impl Plan {
         }
         plan.lineage.depth = 0;
         plan.lineage.has_random_source = false;
-        plan.over_shared(rows).shared()
+        let mut plan = plan.over_shared(rows).shared();
+        plan.note_copies_of(self);
+        plan
     }
 }

@@ -153,7 +153,10 @@ fn to_exact_f64(values: &Values) -> Result<Values, ConvertError> {
         _ => false,
     };
     let may_be_rounded = |at: usize| floats[at].abs() >= (1_u64 << 53) as f64;
-    if let Some(position) = (0..floats.len()).find(|&at| may_be_rounded(at) && is_rounded(at)) {
+    // The first pass makes vector instructions, and seldom finds any.
+    if (0..floats.len()).fold(false, |any, at| any | may_be_rounded(at))
+        && let Some(position) = (0..floats.len()).find(|&at| is_rounded(at))
+    {
         let why = format!(
             "{} would be rounded in a stack of f64; leave the field out, or allow that with \
              `cast(name, DType::F64)` first",
@@ -256,7 +259,11 @@ impl Reorder {
             // A walk with such short rows is mostly calls, so it is made only once.
             let mut places = Vec::new();
             walk(&Vec::from_iter(self.start..self.period), &self.axes, &mut places);
-            periods.for_each(|values| out.extend(places.iter().map(|&at| values[at])));
+            let (eights, rest) = places.as_chunks::<8>();
+            for values in periods {
+                eights.iter().for_each(|eight| out.extend(eight.map(|at| values[at])));
+                out.extend(rest.iter().map(|&at| values[at]));
+            }
         } else {
             periods.for_each(|values| walk(&values[self.start..], &self.axes, &mut out));
         }

@@ -24,6 +24,11 @@ impl From<Vec<usize>> for Selection {
 }
 
 impl Selection {
+    /// A list that is known to ascend.
+    pub(super) fn ascending(list: Vec<usize>) -> Self {
+        Self::Listed { len: list.len(), list: IndexList::Given(Arc::new(list)), ascending: true }
+    }
+
     /// All of `0..end` but `these`, which ascend.
     pub(super) fn all_but(these: Vec<usize>, end: usize) -> Self {
         let len = end - these.len();
@@ -56,9 +61,15 @@ impl Deref for IndexList {
         match self {
             Self::Given(list) => list,
             Self::AllBut { left_out, end, made } => made.get_or_init(|| {
-                let mut list = Vec::with_capacity(end - left_out.len());
-                let mut left_out = left_out.iter().copied().peekable();
-                list.extend((0..*end).filter(|index| left_out.next_if_eq(index).is_none()));
+                // Each sample that is left out moves all the later ones up by one.
+                let mut list = vec![0; end - left_out.len() + 1];
+                left_out.iter().enumerate().for_each(|(before, at)| list[at - before] += 1);
+                list.pop();
+                let mut skipped = 0;
+                for (place, entry) in list.iter_mut().enumerate() {
+                    skipped += *entry;
+                    *entry = place + skipped;
+                }
                 Arc::new(list)
             }),
         }

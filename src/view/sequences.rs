@@ -4,7 +4,7 @@ use super::fill;
 use super::op::FieldOp;
 use super::plan::Plan;
 use super::stage::{Output, PerSample, Sample, WorkKind};
-use crate::element::Column;
+
 use crate::error::{At, Result, ensure, error};
 use crate::field::{DType, Field, Form};
 use crate::random::Key;
@@ -67,10 +67,7 @@ impl Plan {
         let column = &self.source.columns()[number];
         let held = self.source.row_index(number).filter(|it| it.has_no_faults());
         let mut lengths = match held.filter(|_| column.form != Form::Plain) {
-            Some(rows) => {
-                let steps = |row| rows.row(column, row).map_or(0, Column::steps);
-                Some((0..self.len()).map(steps).collect())
-            }
+            Some(rows) => Some(rows.lengths(column, self.len())),
             None => self.source.lengths(number)?,
         };
         lengths.iter_mut().flatten().for_each(|length| *length = most.min(*length));

@@ -25,8 +25,9 @@ impl Plan {
 
     /// The samples at `indices`, which ascend and are in range, and which a method chose.
     pub(crate) fn keeping(&self, indices: Vec<usize>, discontinuity: &Discontinuity) -> Self {
-        let skips_some = indices.windows(2).any(|pair| pair[0] + 1 != pair[1]);
-        self.picked(indices.into()).with_discontinuity(skips_some.then_some(discontinuity))
+        let skips_some = indices.last().is_some_and(|last| last - indices[0] >= indices.len());
+        self.picked(Selection::ascending(indices))
+            .with_discontinuity(skips_some.then_some(discontinuity))
     }
 
     /// As [`keeping`](Self::keeping), for all the samples but those at `indices`.

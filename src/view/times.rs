@@ -40,7 +40,7 @@ impl TimeReader {
         if let Some((seconds, count)) = self.unit {
             let convert =
                 |number: Option<i128>| i64::try_from((number? * seconds).div_euclid(count)).ok();
-            return Ok(whole_numbers(samples)?.into_iter().map(convert).collect());
+            return Ok(whole_numbers(samples)?.map(convert).collect());
         }
         let mut times = Vec::new();
         each_text(&self.field, samples, |sample, text| {

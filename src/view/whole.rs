@@ -2,15 +2,16 @@
 //! among the samples. `categorize` reads that, so that every part gives a class the same number.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::classes::Classes;
 use super::op::FieldOp;
 use super::plan::Plan;
+use super::selection::Selection;
 use crate::error::{Result, ensure};
 use crate::field::{DType, Field};
 use crate::shared_list::SharedList;
-use crate::source::ColumnCache;
+use crate::source::{ColumnCache, Source};
 
 /// One split of a dataset.
 #[derive(Clone)]
@@ -76,6 +77,8 @@ pub(super) struct Whole {
     field: usize,
     /// What has been done to the field since.
     edits: Vec<Arc<Edit>>,
+    /// A source that has the field's own split as this column, since it was materialized.
+    copy: Option<(Weak<dyn Source>, usize)>,
 }
 
 /// A change of a field's values that the rest of the whole has to go through too.
@@ -116,7 +119,8 @@ impl Plan {
         let uncut = Arc::new(Uncut { own, others });
         for (field, recipe) in self.recipes.iter_mut().enumerate() {
             if recipe.wholes.is_empty() {
-                let whole = Whole { uncut: Arc::clone(&uncut), field, edits: Vec::new() };
+                let whole =
+                    Whole { uncut: Arc::clone(&uncut), field, edits: Vec::new(), copy: None };
                 recipe.wholes = SharedList::from_iter([whole]);
             }
         }
@@ -133,7 +137,8 @@ impl Plan {
         let uncut = Arc::new(Uncut { own, others: Some(Box::new(MappedSplits { inputs, map })) });
         for (field, recipe) in self.recipes.iter_mut().enumerate() {
             if names.contains(&self.fields[field].name) {
-                let whole = Whole { uncut: Arc::clone(&uncut), field, edits: Vec::new() };
+                let whole =
+                    Whole { uncut: Arc::clone(&uncut), field, edits: Vec::new(), copy: None };
                 recipe.wholes = SharedList::from_iter([whole]);
             }
         }
@@ -168,13 +173,39 @@ impl Plan {
         *wholes = wholes.items().into_iter().map(edited).collect();
     }
 
+    /// Notes which of these fields hold all of their split, being copies of those of `original`.
+    pub(super) fn note_copies_of(&mut self, original: &Self) {
+        for (at, recipe) in self.recipes.iter_mut().enumerate() {
+            if let [whole] = recipe.wholes.items()[..]
+                && original.holds_own_split(at)
+            {
+                let copy = recipe.number().map(|number| (Arc::downgrade(&self.source), number));
+                recipe.wholes = SharedList::from_iter([Whole { copy, ..whole.clone() }]);
+            }
+        }
+    }
+
+    /// Whether a field has the very values of the first of its [parts](Self::parts_of_whole).
+    pub(crate) fn holds_own_split(&self, field: usize) -> bool {
+        let recipe = &self.recipes[field];
+        let [whole] = recipe.wholes.items()[..] else { return false };
+        let is_column = |source: *const dyn Source, number| {
+            std::ptr::addr_eq(source, Arc::as_ptr(&self.source)) && recipe.number() == Some(number)
+        };
+        let own = &whole.uncut.own.plan;
+        let stored = own.recipes[whole.field].number();
+        whole.edits.is_empty()
+            && (stored.is_some_and(|number| is_column(Arc::as_ptr(&own.source), number))
+                || whole.copy.as_ref().is_some_and(|(it, number)| is_column(it.as_ptr(), *number)))
+    }
+
     /// The samples that passed a test of a field. The values that failed are none of its classes.
-    pub(crate) fn filtered(&self, field: usize, passed: Vec<usize>) -> Result<Self> {
-        let mut plan = self.subset(passed)?;
+    pub(crate) fn filtered(&self, field: usize, passed: Vec<usize>) -> Self {
+        let mut plan = self.picked(Selection::ascending(passed));
         let tested = self.reordered(&[field]).detached();
         let kept = plan.reordered(&[field]).detached();
         plan.record(field, Edit::Filter(Filter { tested, kept }));
-        Ok(plan)
+        plan
     }
 
     /// All of a field in each split, changed as it has been here; nothing if these samples are all
@@ -184,7 +215,7 @@ impl Plan {
         let mut seen = HashSet::new();
         let mut wholes = self.recipes[field].wholes.items();
         wholes.retain(|whole| seen.insert(whole.identity()));
-        for Whole { uncut, field, edits } in wholes {
+        for Whole { uncut, field, edits, .. } in wholes {
             let own = &uncut.own;
             let mut parts =
                 vec![Split { name: own.name.clone(), plan: own.plan.reordered(&[*field]) }];

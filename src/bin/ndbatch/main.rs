@@ -43,9 +43,6 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    // glibc keeps freed memory up to twice the largest block freed so far. Without this one, each
-    // buffer of a pass would be given back and faulted in again, which triples the time of `verify`.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
     let result = match Command::parse() {
         Command::Inspect(inspect) => inspect.run(),
         Command::Preview(preview) => preview.run(),

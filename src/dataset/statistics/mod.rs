@@ -8,7 +8,7 @@ mod summary;
 use std::collections::BTreeMap;
 
 use super::Dataset;
-use crate::element::{Samples, Values, with_values, zeros};
+use crate::element::{Samples, Values, zeros};
 use crate::error::{At, Result, ensure};
 use crate::field::DType;
 use crate::load::{self, OnBadSample};
@@ -127,8 +127,11 @@ fn add_values(tally: &mut Moments, mut samples: Samples, width: usize) {
         let missing = samples.nulls.take().map(|nulls| nulls.values).unwrap_or_default();
         let before = samples.values.len();
         if !missing.is_empty() {
-            let mut marks = missing.iter();
-            with_values!(&mut samples.values, all => all.retain(|_| marks.next() != Some(&true)));
+            match &mut samples.values {
+                Values::F32(values) => remove_missing(values, &missing),
+                Values::F64(values) => remove_missing(values, &missing),
+                _ => unreachable!("asked for floats"),
+            }
         }
         let nulls = (before - samples.values.len()) as u64;
         tally.merge(moments_of(&samples.values, 1, 1)[0].with_missing(0, nulls + absent));
@@ -142,6 +145,16 @@ fn add_values(tally: &mut Moments, mut samples: Samples, width: usize) {
         tally.merge(Moments::of(sums.values().copied()));
         tally.merge(Moments::of_equal(0.0, (width - sums.len()) as u64));
     }
+}
+
+/// It has no branch that could be mispredicted, as `retain` has.
+fn remove_missing<T: Copy>(values: &mut Vec<T>, missing: &[bool]) {
+    let (all, mut kept) = (&mut values[..missing.len()], 0);
+    for (at, &is_missing) in missing.iter().enumerate() {
+        all[kept] = all[at];
+        kept += usize::from(!is_missing);
+    }
+    values.truncate(kept);
 }
 
 /// Makes the missing values among floats into NaNs, and counts them.

@@ -23,7 +23,7 @@ impl Dataset {
         self.check_folds(k)?;
         let classes = load::group_numbers(&self.plan, name)?;
         let mut order = shuffled(self.len(), Purpose::Folds, seed)?;
-        order.sort_by_key(|&index| classes[index]);
+        load::sort_by_keys(&mut order, &Vec::from_iter(classes.into_iter().map(|it| it as u64)))?;
         self.deal(&order, k)
     }
 
@@ -39,13 +39,15 @@ impl Dataset {
 
     /// Gives the samples to the folds in turn.
     fn deal(&self, order: &[usize], k: usize) -> Result<Vec<(Self, Self)>> {
-        let fold = |fold: usize| {
-            let mut held = Vec::from_iter(order[fold..].iter().copied().step_by(k));
-            held.sort_unstable();
+        let mut fold_of = vec![0; order.len()];
+        order.iter().zip((0..k).cycle()).for_each(|(&index, fold)| fold_of[index] = fold);
+        let mut folds = Vec::from_iter((0..k).map(|_| Vec::with_capacity(order.len().div_ceil(k))));
+        fold_of.into_iter().enumerate().for_each(|(index, fold)| folds[fold].push(index));
+        let fold = |held: Vec<usize>| {
             let discontinuity = Discontinuity::Samples("folds");
             let rest = self.view(Ok(self.plan.dropping(held.clone(), &discontinuity)))?;
             Ok((rest, self.view(Ok(self.plan.keeping(held, &discontinuity)))?))
         };
-        (0..k).map(fold).collect()
+        folds.into_iter().map(fold).collect()
     }
 }

@@ -34,7 +34,10 @@ impl Dataset {
     ) -> Result<Self> {
         self.view(load::filter(&self.plan, name, T::DTYPE, &mut |values, bounds| {
             let values = T::slice(values).expect("values of the type asked for");
-            bounds.windows(2).map(|ends| keeps(&values[ends[0]..ends[1]])).collect()
+            match bounds {
+                Some(all) => all.windows(2).map(|ends| keeps(&values[ends[0]..ends[1]])).collect(),
+                None => values.iter().map(|value| keeps(std::slice::from_ref(value))).collect(),
+            }
         }))
     }
 

@@ -142,7 +142,7 @@ fn entries(
     for at in others {
         let mut all: Option<Samples> = None;
         load::scan_field(&plan, at, |samples, _| match &mut all {
-            Some(all) => all.append(samples),
+            Some(all) => all.append(&samples),
             none => {
                 *none = Some(samples);
                 Ok(())

@@ -112,12 +112,23 @@ impl ArrowRows {
     /// The bytes of text in all the rows.
     pub(super) fn text_bytes(&self) -> u64 {
         let LeafValues::Binary(array) = &self.values else { return 0 };
+        if let Some(views) = array.as_string_view_opt() {
+            return views.lengths().map(u64::from).sum();
+        }
         (0..array.len()).map(binary(array)).map(|text| text.len() as u64).sum()
     }
 
     /// Adds some of the rows to `out`.
     pub(super) fn append(&self, mut rows: Range<usize>, out: &mut Block) -> Result<()> {
         match &self.values {
+            // Parquet's texts come so, and are too short to repay a call for each.
+            LeafValues::Binary(array)
+                if self.nulls.is_none() && array.data_type() == &DataType::Utf8View =>
+            {
+                let views = array.as_string_view().slice(rows.start, rows.len());
+                out.reserve(views.lengths().map(|len| 4 + len as usize).sum())?;
+                views.bytes_iter().try_for_each(|text| out.push_row(text.len(), text))
+            }
             LeafValues::Binary(array) => {
                 let value = binary(array);
                 rows.try_for_each(|row| {

@@ -1,7 +1,7 @@
 //! Writes Parquet and Arrow IPC files as the samples come, in the form that `datasets` reads.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+
 use std::io::{self, BufWriter};
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ use crate::error::{At, Error, Result, ensure, error};
 use crate::field::{DType, Field};
 use crate::format::sink::NewFile;
 use crate::format::{Format, Sink};
-use crate::storage::Staged;
+use crate::storage::{Staged, StagedWriter};
 
 /// The bytes in a page, unless the caller chooses. Chunks of this size shuffle well.
 const PAGE: usize = 256 << 10;
@@ -39,6 +39,8 @@ const GROUP: usize = 32 << 20;
 
 /// The bytes that are gathered into a record batch.
 const BATCH: usize = 1 << 20;
+/// The same for each column of a wide table, as each has a cost of its own in every batch.
+const PER_COLUMN: usize = 8 << 10;
 
 /// What `datasets` calls a file that begins so, if it is an image or a recording.
 fn medium_of(file: &[u8]) -> Option<&'static str> {
@@ -113,17 +115,21 @@ struct ColumnarSink {
 
 enum ColumnarWriter {
     Parquet(Box<ParquetWriter>),
-    Arrow(Box<FileWriter<BufWriter<File>>>),
+    Arrow(Box<FileWriter<BufWriter<StagedWriter>>>),
 }
 
 impl Sink for ColumnarSink {
     fn write(&mut self, fields: &[Samples], indices: &[usize]) -> Result<()> {
+        let batch = (self.fields.len() * PER_COLUMN).clamp(BATCH, 8 * BATCH);
+        if self.rows == 0 && bytes_in(fields) >= batch {
+            return self.write_batch(fields, indices.len()).at(self.file.target());
+        }
         match self.rows {
             0 => self.held = fields.to_vec(),
-            _ => self.held.iter_mut().zip(fields).try_for_each(|it| it.0.append(it.1.clone()))?,
+            _ => self.held.iter_mut().zip(fields).try_for_each(|it| it.0.append(it.1))?,
         }
         self.rows += indices.len();
-        if self.held_bytes() >= BATCH {
+        if bytes_in(&self.held) >= batch {
             self.flush().at(self.file.target())?;
         }
         Ok(())
@@ -140,19 +146,23 @@ impl Sink for ColumnarSink {
     }
 }
 
-impl ColumnarSink {
-    fn held_bytes(&self) -> usize {
-        let lengths = |it: &Samples| it.lengths.as_ref().map_or(0, |lengths| 8 * lengths.len());
-        self.held.iter().map(|it| it.values.bytes().len() + lengths(it)).sum()
-    }
+fn bytes_in(fields: &[Samples]) -> usize {
+    let lengths = |it: &Samples| it.lengths.as_ref().map_or(0, |lengths| 8 * lengths.len());
+    fields.iter().map(|it| it.values.bytes().len() + lengths(it)).sum()
+}
 
+impl ColumnarSink {
     fn flush(&mut self) -> Result<()> {
-        let row_bytes = self.held_bytes().div_ceil(self.rows.max(1)).max(1);
         let mut held = std::mem::take(&mut self.held);
-        let rows = std::mem::take(&mut self.rows);
         if held.is_empty() {
             held = self.fields.iter().map(|field| Values::new(field.dtype).into()).collect();
         }
+        let rows = std::mem::take(&mut self.rows);
+        self.write_batch(&held, rows)
+    }
+
+    fn write_batch(&mut self, held: &[Samples], rows: usize) -> Result<()> {
+        let row_bytes = bytes_in(held).div_ceil(rows.max(1)).max(1);
         if self.writer.is_none() {
             let medium = |(field, samples): (&Field, &Samples)| {
                 let mut media = field
@@ -162,9 +172,9 @@ impl ColumnarSink {
                     .map(medium_of);
                 media.next()?.filter(|&first| media.all(|other| other == Some(first)))
             };
-            self.media = self.fields.iter().zip(&held).map(medium).collect();
+            self.media = self.fields.iter().zip(held).map(medium).collect();
         }
-        let arrays = self.columns.iter().map(|column| self.column(column, &held));
+        let arrays = self.columns.iter().map(|column| self.column(column, held));
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         let (schema, writer) = match &mut self.writer {
             Some(started) => started,
@@ -259,7 +269,7 @@ impl ColumnarSink {
             );
         }
         let schema = Arc::new(Schema::new_with_metadata(members, metadata.clone()));
-        let file = self.file.file().try_clone()?;
+        let file = self.file.writer()?;
         if self.format == Format::Arrow {
             let writer = FileWriter::try_new_buffered(file, &schema).map_err(failed)?;
             return Ok((schema, ColumnarWriter::Arrow(Box::new(writer))));

@@ -249,7 +249,7 @@ fn sink(new: &NewFile) -> Result<Box<dyn Sink>> {
         ));
     }
     Ok(match format {
-        Format::Jsonl => Box::new(TextSink::new(file, fields, JsonWriter)),
+        Format::Jsonl => Box::new(TextSink::new(file, fields, JsonWriter::new(fields))),
         _ => {
             let lines = CsvWriter::new(fields, usual_delimiter(format), csv)?;
             Box::new(TextSink::new(file, fields, lines))

@@ -213,9 +213,12 @@ fn last_word(bytes: &[u8], at: usize) -> u64 {
 
 /// What a cell with this text is.
 pub(super) fn classify(text: &str) -> Seen {
-    // Nothing else that starts with a letter is long, or starts with another than these.
+    // All else that starts with a letter is `false`, `true`, `inf`, `infinity` or like `None`.
     if let Some(first) = text.bytes().next().filter(u8::is_ascii_alphabetic)
-        && (text.len() > 8 || !matches!(first.to_ascii_lowercase(), b'f' | b'i' | b'n' | b't'))
+        && !matches!(
+            (first.to_ascii_lowercase(), text.len()),
+            (b'f', 5) | (b't', 4) | (b'i', 3 | 8) | (b'n', ..=4)
+        )
     {
         return Seen::WORD | Seen::PROSE;
     }

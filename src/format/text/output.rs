@@ -50,24 +50,18 @@ impl<'a> Elements<'a> {
         Some(())
     }
 
-    /// Puts as many `values` as fit, and counts them.
     #[inline(always)]
-    pub(super) fn put_all(&mut self, values: impl Iterator<Item = [u8; 8]>) -> usize {
-        let mut count = 0;
+    pub(super) fn put_all(&mut self, values: &[[u8; 8]]) -> Option<()> {
+        let room = self.rest.split_off_mut(..values.len() * (8 + usize::from(self.nulls)))?;
         if self.nulls {
-            for (element, value) in self.rest.as_chunks_mut::<9>().0.iter_mut().zip(values) {
-                element[..8].copy_from_slice(&value);
+            for (element, value) in room.as_chunks_mut::<9>().0.iter_mut().zip(values) {
+                element[..8].copy_from_slice(value);
                 element[8] = 1;
-                count += 1;
             }
         } else {
-            for (element, value) in self.rest.as_chunks_mut::<8>().0.iter_mut().zip(values) {
-                *element = value;
-                count += 1;
-            }
+            room.copy_from_slice(values.as_flattened());
         }
-        self.rest = &mut std::mem::take(&mut self.rest)[count * (8 + usize::from(self.nulls))..];
-        count
+        Some(())
     }
 
     /// Marks the elements in the next `len` bytes as missing.

@@ -55,7 +55,8 @@ pub(super) struct CellWriter {
     pub(super) is_wanted: bool,
     tags: Vec<u8>,
     words: Vec<u64>,
-    texts: Vec<u8>,
+    /// Those of each column, as the rows of a block.
+    texts: Vec<Vec<u8>>,
     /// Where the present row starts.
     row: usize,
     keys: Option<Arc<HashMap<String, usize>>>,
@@ -63,10 +64,11 @@ pub(super) struct CellWriter {
 }
 
 pub(super) struct ParsedPiece {
-    /// The words of all cells, then their tags, and then the texts.
+    /// The words of all cells, then their tags, and then the texts; each column by column.
     block: Block,
-    cells: usize,
-    width: usize,
+    rows: usize,
+    /// Where each column's texts start.
+    text_starts: Vec<u32>,
     /// The position of each column, where records name their cells.
     keys: Option<Arc<HashMap<String, usize>>>,
 }
@@ -112,7 +114,7 @@ impl CellWriter {
         self.is_wanted = is_wanted;
         self.tags.clear();
         self.words.clear();
-        self.texts.clear();
+        self.texts.iter_mut().for_each(Vec::clear);
     }
 
     /// Adds a row of `width` missing cells.
@@ -154,8 +156,14 @@ impl CellWriter {
 
     #[inline]
     fn add_text(&mut self, position: usize, tag: u8, text: &str) {
-        self.set(position, tag, (self.texts.len() as u64) << 32 | text.len() as u64);
-        self.texts.extend_from_slice(text.as_bytes());
+        if self.texts.len() <= position {
+            self.texts.resize_with(position + 1, Vec::new);
+        }
+        let texts = &mut self.texts[position];
+        let start = texts.len() as u64;
+        texts.extend((text.len() as u32).to_le_bytes());
+        texts.extend_from_slice(text.as_bytes());
+        self.set(position, tag, start << 32 | text.len() as u64);
     }
 
     #[inline(always)]
@@ -174,15 +182,21 @@ impl CellWriter {
             self.keys = Some(Arc::new(positions.collect()));
         }
 
-        let len = 9 * self.tags.len() + self.texts.len();
+        let (cells, width) = (self.tags.len(), scan.all_stats.len());
+        self.texts.resize_with(width, Vec::new);
+        let len = 9 * cells + self.texts.iter().map(Vec::len).sum::<usize>();
         let mut block = if in_slab { self.slab_block(len) } else { Block::default() };
         let mut rest = block.grow(len).ok()?;
-        for part in [bytemuck::cast_slice(&self.words), &self.tags[..], &self.texts[..]] {
-            rest.split_off_mut(..part.len())?.copy_from_slice(part);
+        let words: &[[u8; 8]] = bytemuck::cast_slice(&self.words);
+        transpose(words, width, rest.split_off_mut(..8 * cells)?.as_chunks_mut().0);
+        transpose(&self.tags, width, rest.split_off_mut(..cells)?);
+        let mut text_starts = Vec::with_capacity(width);
+        for texts in &self.texts {
+            text_starts.push(u32::try_from(len - rest.len()).ok()?);
+            rest.split_off_mut(..texts.len())?.copy_from_slice(texts);
         }
         BYTES.fetch_add(len as u64, Relaxed);
-        let width = scan.all_stats.len();
-        Some(ParsedPiece { block, cells: self.tags.len(), width, keys: self.keys.clone() })
+        Some(ParsedPiece { block, rows: cells / width, text_starts, keys: self.keys.clone() })
     }
 
     fn slab_block(&mut self, len: usize) -> Block {
@@ -192,6 +206,13 @@ impl CellWriter {
             self.slab.get_or_insert_with(|| (Slab::new(1, [SLAB].into_iter()), SLAB));
         *left = left.saturating_sub(needed);
         slab.block(len)
+    }
+}
+
+/// Lays out `rows` of this `width` column by column.
+fn transpose<T: Copy>(rows: &[T], width: usize, out: &mut [T]) {
+    for (position, column) in out.chunks_exact_mut(rows.len() / width).enumerate() {
+        column.iter_mut().zip(rows.chunks_exact(width)).for_each(|(it, row)| *it = row[position]);
     }
 }
 
@@ -207,46 +228,50 @@ impl ParsedPiece {
             Some(keys) => *keys.get(output.name)?,
             None => output.spelling.position,
         };
-        let (words, rest) = self.block.bytes().split_at(8 * self.cells);
-        let words = words.as_chunks::<8>().0;
-        let (tags, texts) = rest.split_at(self.cells);
-        let text = |word: u64| &texts[(word >> 32) as usize..][..word as u32 as usize];
+        let bytes = self.block.bytes();
+        let (words, tags) = bytes.split_at(8 * self.rows * self.text_starts.len());
+        let own = position * self.rows..(position + 1) * self.rows;
+        let (words, tags) = (&words.as_chunks::<8>().0[own.clone()], &tags[own]);
+        let texts = &bytes[self.text_starts[position] as usize..];
+        // Where the row of a text is, with its count.
+        let span = |word: [u8; 8]| {
+            let word = u64::from_ne_bytes(word);
+            (word >> 32) as usize..(word >> 32) as usize + 4 + word as u32 as usize
+        };
 
         // The tag of the cells whose words are their column's values as they stand.
         let usual = match output.kind {
             _ if output.column.width != 1 => None,
             CellType::Float => Some(output.spelling.mark),
             CellType::Integer => Some(tag::INTEGER),
-            CellType::Bool | CellType::Text => None,
+            CellType::Text => Some(tag::TEXT),
+            CellType::Bool => None,
         };
         for run in runs {
             let mut row = run.start;
             while row < run.end {
-                if let (Room::Plain(out), Some(usual)) = (&mut output.room, usual) {
-                    let cells = (row..run.end).map(|row| row * self.width + position);
-                    row +=
-                        out.put_all(cells.take_while(|&at| tags[at] == usual).map(|at| words[at]));
-                    if row == run.end {
-                        break;
+                let count = tags[row..run.end].iter().take_while(|&&it| Some(it) == usual).count();
+                let alike = &words[row..row + count];
+                match (tags[row], &mut output.room) {
+                    (tag::TEXT, Room::Listed(block)) if count > 0 => {
+                        let (first, base) = (span(alike[0]).start, block.len());
+                        block.starts.extend(alike.iter().map(|&it| base + span(it).start - first));
+                        block.extend(&texts[first..span(alike[count - 1]).end]).ok()?;
                     }
-                }
-                let at = row * self.width + position;
-                let word = u64::from_ne_bytes(words[at]);
-                match (tags[at], &mut output.room) {
+                    (tag::TEXT, _) => return None,
+                    (_, Room::Plain(out)) if count > 0 => out.put_all(alike)?,
                     (tag::MISSING, Room::Plain(out)) => out.put_missing(output.column.bytes())?,
                     (tag::MISSING, Room::Listed(block)) => block.push_missing_row().ok()?,
-                    (tag::TEXT, Room::Listed(block)) if output.kind == CellType::Text => {
-                        block.push_row(text(word).len(), text(word)).ok()?;
-                    }
                     (tag::INTEGER, Room::Plain(out)) if usual.is_some() => {
-                        out.put((word.cast_signed() as f64).to_ne_bytes())?;
+                        out.put((i64::from_ne_bytes(words[row]) as f64).to_ne_bytes())?;
                     }
                     (tag::WRITTEN, _) => {
-                        syntax.read_written(str::from_utf8(text(word)).ok()?, output)?
+                        let cell = str::from_utf8(&texts[span(words[row])][4..]).ok()?;
+                        syntax.read_written(cell, output)?;
                     }
                     _ => return None,
                 }
-                row += 1;
+                row += count.max(1);
             }
         }
         Some(())

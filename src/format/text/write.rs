@@ -30,6 +30,11 @@ pub(super) trait Lines: Send + Sync {
 pub(super) struct SampleField<'a> {
     pub(super) field: &'a Field,
     samples: &'a Samples,
+    /// All the values of a text field, if they are UTF-8. One check is far quicker than many.
+    texts: &'a str,
+    /// Whether each sample is one number that stands for no class.
+    is_number: bool,
+    width: usize,
     /// Where the sample is among the values of `samples`.
     pub(super) values: Range<usize>,
     /// The length of a sequence, unless it is missing.
@@ -118,13 +123,9 @@ impl<L: Lines> Sink for TextSink<L> {
         let all = Vec::from_iter(
             widened.iter().zip(fields).map(|(wide, own)| wide.as_ref().unwrap_or(own)),
         );
-        let before = |sample: usize| {
-            Vec::from_iter(
-                own.iter()
-                    .zip(&all)
-                    .map(|(field, samples)| SampleField::before(field, samples, sample)),
-            )
-        };
+        let parts = own.iter().zip(&all).map(|(field, samples)| SampleField::new(field, samples));
+        let parts = Vec::from_iter(parts);
+        let before = |sample: usize| Vec::from_iter(parts.iter().map(|it| it.before(sample)));
         let mut first = before(0);
         first.iter_mut().for_each(|part| part.move_to(0));
         self.start(&first);
@@ -182,12 +183,26 @@ fn widened(field: &Field, samples: &Samples) -> Result<Option<Samples>> {
 }
 
 impl<'a> SampleField<'a> {
+    fn new(field: &'a Field, samples: &'a Samples) -> Self {
+        let texts = field.is_text().then(|| str::from_utf8(samples.values.bytes()).ok()).flatten();
+        let is_number = field.shape.is_empty() && !field.is_sequence() && field.classes().is_none();
+        let (texts, width) = (texts.unwrap_or_default(), field.width());
+        Self { field, samples, texts, is_number, width, values: 0..0, steps: None }
+    }
+
     /// A part that is ready to move to this `sample`.
-    fn before(field: &'a Field, samples: &'a Samples, sample: usize) -> Self {
-        let steps =
-            samples.lengths.as_ref().map_or(sample, |lengths| lengths[..sample].iter().sum());
-        let start = steps * field.width();
-        Self { field, samples, values: start..start, steps: None }
+    fn before(&self, sample: usize) -> Self {
+        let steps = self.samples.lengths.as_ref().map_or(sample, |it| it[..sample].iter().sum());
+        let start = steps * self.width;
+        Self { values: start..start, ..*self }
+    }
+
+    /// The values and the position of the sample's one number, if that is all that it is.
+    #[inline(always)]
+    pub(super) fn lone_number(&self) -> Option<(&'a Values, usize)> {
+        let at = self.values.start;
+        (self.is_number && self.samples.missing_values().get(at) != Some(&true))
+            .then_some((&self.samples.values, at))
     }
 
     /// Goes on to the next `sample`.
@@ -195,7 +210,7 @@ impl<'a> SampleField<'a> {
     fn move_to(&mut self, sample: usize) {
         let steps = self.samples.lengths.as_ref().map(|lengths| lengths[sample]);
         let start = self.values.end;
-        self.values = start..start + steps.unwrap_or(1) * self.field.width();
+        self.values = start..start + steps.unwrap_or(1) * self.width;
         self.steps = steps.filter(|_| !self.samples.is_absent(sample));
     }
 
@@ -215,7 +230,8 @@ impl<'a> SampleField<'a> {
     /// The whole value of a text field.
     #[inline]
     pub(super) fn text(&self) -> Result<Value<'a>> {
-        let text = str::from_utf8(&self.samples.values.bytes()[self.values.clone()]);
+        let check = || str::from_utf8(&self.samples.values.bytes()[self.values.clone()]);
+        let text = self.texts.get(self.values.clone()).map_or_else(check, Ok);
         let text = text.map_err(|_| error!(Corrupt, "field {:?} is not UTF-8", self.field.name))?;
         Ok(if self.steps.is_some() { Value::Text(text) } else { Value::Missing })
     }
@@ -242,7 +258,7 @@ impl<'a> SampleField<'a> {
 }
 
 /// Adds the fewest digits that give the value back. A float keeps its point.
-#[inline]
+#[inline(always)]
 pub(super) fn print(values: &Values, position: usize, out: &mut Vec<u8>) {
     // Outside this range, the libraries spell exponents in another way than Rust does.
     let is_usual = |value: f64| (1.1e-4..1e12).contains(&value.abs());
@@ -256,7 +272,11 @@ pub(super) fn print(values: &Values, position: usize, out: &mut Vec<u8>) {
         Values::I64(all) => out.extend(itoa::Buffer::new().format(all[position]).as_bytes()),
         Values::I32(all) => out.extend(itoa::Buffer::new().format(all[position]).as_bytes()),
         Values::U8(all) => out.extend(itoa::Buffer::new().format(all[position]).as_bytes()),
-        _ => with_values!(values, all => write!(out, "{:?}", all[position]))
-            .expect("writing to memory"),
+        _ => print_unusual(values, position, out),
     }
+}
+
+#[inline(never)]
+fn print_unusual(values: &Values, position: usize, out: &mut Vec<u8>) {
+    with_values!(values, all => write!(out, "{:?}", all[position])).expect("writing to memory");
 }

@@ -156,9 +156,9 @@ impl Arrays {
         match (stream.home, &mut self.spool) {
             (Some(home), _) => self.file.write_at(home + stream.written, bytes)?,
             (None, Some(spool)) => spool.append(number, bytes)?,
-            (None, spool) => {
-                spool.insert(Spool::new(Staged::new(self.file.target())?)).append(number, bytes)?
-            }
+            (None, spool) => spool
+                .insert(Spool::new(Staged::spare(self.file.target())?))
+                .append(number, bytes)?,
         }
         stream.written += bytes.len() as u64;
         Ok(())

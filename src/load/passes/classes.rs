@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::complete_samples;
-use crate::element::Samples;
+use super::filter::complete_samples;
+use crate::element::{Dictionary, Samples};
 use crate::error::{At, Error, Result, error, list};
 use crate::field::Field;
-use crate::load::scan::{OnBadSample, summarize};
+use crate::load::scan::{OnBadSample, scan_with};
 use crate::view::{Classes, Filter, Plan, Split, name_of, number_named, whole_numbers};
 
 /// Among more texts than this, such as names or words, some look alike by chance.
@@ -42,6 +42,8 @@ pub(crate) fn categorize(plan: &Plan, name: &str) -> Result<Plan> {
     if has_classes && !parts.is_empty() {
         // A filter may have shortened the field's list, which only the parts know.
         own = parts.remove(0);
+    } else if plan.holds_own_split(at) {
+        own.name = parts.remove(0).name;
     } else if let Some(same) = parts.iter().position(|part| has_same_rows(&part.plan, &own.plan)) {
         own.name = parts.remove(same).name;
     }
@@ -66,36 +68,26 @@ fn categorize_as_found(plan: &Plan, name: &str, classes: Classes) -> Result<Plan
 }
 
 fn distinct(plan: &Plan, at: usize, on_bad_sample: OnBadSample) -> Result<Distinct> {
-    let field = plan.fields()[at].clone();
-    let among_some = move |mut fields: Vec<Samples>, indices: &[usize]| {
-        let mut samples = fields.remove(0);
-        let mut found = Distinct { has_nulls: samples.nulls.is_some(), ..Distinct::default() };
+    let field = &plan.fields()[at];
+    let mut texts = Dictionary::default();
+    let mut numbers = foldhash::HashSet::default();
+    let mut has_nulls = false;
+    let add = |mut fields: Vec<Samples>, indices: &[usize]| {
+        let samples = &mut fields[0];
+        has_nulls |= samples.nulls.is_some();
         if field.is_text() {
-            let present =
-                samples.byte_runs().enumerate().filter(|&(sample, _)| !samples.is_absent(sample));
-            let mut texts = foldhash::HashSet::default();
-            present.for_each(|(_, text)| _ = texts.insert(text));
-            found
-                .texts
-                .extend(texts.into_iter().map(|text| String::from_utf8_lossy(text).into_owned()));
+            samples.keys(indices.len()).flatten().for_each(|text| _ = texts.add(text));
         } else {
             let sample = |position, len| indices[position * indices.len() / len];
-            let all = whole_numbers(&mut samples).map_err(|it| it.explain(field.name(), sample))?;
-            let mut numbers = foldhash::HashSet::default();
-            all.into_iter().flatten().for_each(|number| _ = numbers.insert(number));
-            found.numbers.extend(numbers);
+            let all = whole_numbers(samples).map_err(|it| it.explain(field.name(), sample))?;
+            all.flatten().for_each(|number| _ = numbers.insert(number));
         }
-        Ok(found)
-    };
-    let mut all = Distinct::default();
-    let add = |some: Distinct| {
-        all.has_nulls |= some.has_nulls;
-        all.texts.extend(some.texts);
-        all.numbers.extend(some.numbers);
         Ok(())
     };
-    summarize(&plan.reordered(&[at]), on_bad_sample, among_some, add).at(plan.origin(0))?;
-    Ok(all)
+    scan_with(&plan.reordered(&[at]), 0..plan.len(), on_bad_sample, add).at(plan.origin(0))?;
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    let texts = texts.into_terms().into_iter().map(text).collect();
+    Ok(Distinct { texts, numbers: numbers.into_iter().collect(), has_nulls })
 }
 
 impl Split {

@@ -1,35 +1,77 @@
 //! Sorts the samples by the values of some fields.
 
-use std::collections::BTreeMap;
+use std::iter::zip;
 
-use foldhash::HashMap;
-
-use crate::element::{Values, reserve};
+use crate::element::{Dictionary, Term, Values, reserve, zeros};
 use crate::error::{At, Result, error};
 use crate::field::DType;
 use crate::load::scan_field;
 use crate::view::Plan;
 
+/// The bits of a key that one pass of the sort deals the samples by.
+const DIGIT: u32 = 11;
+
+/// For each sample, a number that sorts as its value does.
+struct SortKeys {
+    keys: Vec<u64>,
+    /// The samples that have no value, or a NaN. Their keys are equal.
+    missing: Vec<usize>,
+}
+
 /// The sort is stable. Missing values and NaNs come last.
 pub(crate) fn sort_by(plan: &Plan, names: &[impl AsRef<str>]) -> Result<Plan> {
-    let mut order = Vec::new();
-    reserve(&mut order, plan.len())?;
-    order.extend(0..plan.len());
+    let mut order = all_samples(plan)?;
     for field in plan.positions(names)?.into_iter().rev() {
-        let keys = sort_keys(plan, field)?;
-        // The key and then the place in one number, which sorts several times as fast as a pair.
-        let mut keyed = Vec::new();
-        reserve(&mut keyed, order.len())?;
-        keyed.extend(
-            order
-                .iter()
-                .zip(0_u128..)
-                .map(|(&index, place)| keys[index].map_or(1 << 64, u128::from) << 63 | place),
-        );
-        keyed.sort_unstable();
-        order = keyed.into_iter().map(|it| order[(it as u64 & !SIGN) as usize]).collect();
+        let SortKeys { mut keys, missing } = sort_keys(plan, field)?;
+        sort_by_keys(&mut order, &keys)?;
+        if !missing.is_empty() {
+            keys.fill(0);
+            missing.into_iter().for_each(|sample| keys[sample] = 1);
+            sort_by_keys(&mut order, &keys)?;
+        }
     }
     plan.subset(order)
+}
+
+fn all_samples(plan: &Plan) -> Result<Vec<usize>> {
+    let mut samples = Vec::new();
+    reserve(&mut samples, plan.len())?;
+    samples.extend(0..plan.len());
+    Ok(samples)
+}
+
+/// Sorts indices of `keys` by those keys, and leaves equal ones in their order.
+///
+/// It is a radix sort on the bits in which the keys differ. As many of those as fit travel in one
+/// word with their index.
+pub(crate) fn sort_by_keys(order: &mut Vec<usize>, keys: &[u64]) -> Result<()> {
+    let varying = keys.iter().fold(0, |bits, key| bits | key ^ keys[0]);
+    let index_bits = usize::BITS - keys.len().leading_zeros();
+    let room = usize::BITS - index_bits;
+    let (lowest, end) = (varying.trailing_zeros(), u64::BITS - varying.leading_zeros());
+    let mut spare = zeros(order.len())?;
+    for first in (lowest..end).step_by(room as usize) {
+        order
+            .iter_mut()
+            .for_each(|index| *index |= ((keys[*index] >> first) as usize) << index_bits);
+        for shift in (index_bits..index_bits + room.min(end - first)).step_by(DIGIT as usize) {
+            deal_by_digit(order, shift, &mut spare);
+            std::mem::swap(order, &mut spare);
+        }
+        order.iter_mut().for_each(|word| *word &= (1 << index_bits) - 1);
+    }
+    Ok(())
+}
+
+fn deal_by_digit(words: &[usize], shift: u32, out: &mut [usize]) {
+    let digit = |word: usize| (word >> shift) % (1 << DIGIT);
+    let mut next = [0; 1 << DIGIT];
+    words.iter().for_each(|&word| next[digit(word)] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    for &word in words {
+        out[next[digit(word)]] = word;
+        next[digit(word)] += 1;
+    }
 }
 
 /// The samples of each class of a field, in the order of the classes. This reads the field once.
@@ -38,24 +80,22 @@ pub(crate) fn class_members(plan: &Plan, name: &str) -> Result<Vec<Vec<usize>>> 
     // Numbers that are not whole are no classes.
     let is_float = plan.fields()[at].dtype.is_float();
     let whole = if is_float { plan.cast(name, DType::I64)? } else { plan.clone() };
-    let mut members = BTreeMap::<u64, Vec<usize>>::new();
-    for (sample, key) in sort_keys(&whole, at)?.into_iter().enumerate() {
-        let missing = || {
-            error!(Missing, "field {name:?}, sample {sample}: a value is missing")
-                .hint("give it one with `fill`, or leave such samples out with `drop_missing`")
-                .at(plan.origin(at))
-        };
-        members.entry(key.ok_or_else(missing)?).or_default().push(sample);
+    let SortKeys { keys, missing } = sort_keys(&whole, at)?;
+    if let Some(sample) = missing.first() {
+        return Err(error!(Missing, "field {name:?}, sample {sample}: a value is missing")
+            .hint("give it one with `fill`, or leave such samples out with `drop_missing`")
+            .at(plan.origin(at)));
     }
-    if members.is_empty() {
+    if keys.is_empty() {
         return Err(error!(Missing, "field {name:?} has no values, so no classes"))
             .at(plan.origin(at));
     }
-    Ok(members.into_values().collect())
+    let mut order = all_samples(plan)?;
+    sort_by_keys(&mut order, &keys)?;
+    Ok(order.chunk_by(|&one, &next| keys[one] == keys[next]).map(<[_]>::to_vec).collect())
 }
 
-/// A number for each sample that sorts as its value does.
-fn sort_keys(plan: &Plan, at: usize) -> Result<Vec<Option<u64>>> {
+fn sort_keys(plan: &Plan, at: usize) -> Result<SortKeys> {
     let field = &plan.fields()[at];
     if field.is_text() {
         return text_ranks(plan, at);
@@ -72,49 +112,49 @@ fn sort_keys(plan: &Plan, at: usize) -> Result<Vec<Option<u64>>> {
         dtype if dtype.is_float() => DType::F64,
         _ => DType::I64,
     };
-    let mut keys = Vec::new();
+    let (mut keys, mut missing) = (Vec::new(), Vec::new());
     reserve(&mut keys, plan.len())?;
-    crate::load::scan_field(&plan.cast(field.name(), dtype)?, at, |samples, _| {
-        let first = keys.len();
+    scan_field(&plan.cast(field.name(), dtype)?, at, |samples, indices| {
         match &samples.values {
-            Values::U64(values) => keys.extend(values.iter().copied().map(Some)),
-            Values::I64(values) => keys.extend(values.iter().map(|&it| Some(it as u64 ^ SIGN))),
-            Values::F64(values) => keys.extend(values.iter().copied().map(float_key)),
+            Values::U64(values) => keys.extend(values),
+            Values::I64(values) => keys.extend(values.iter().map(|&it| it as u64 ^ SIGN)),
+            Values::F64(values) => {
+                keys.extend(values.iter().copied().map(float_key));
+                missing.extend(zip(indices, values).filter(|it| it.1.is_nan()).map(|it| *it.0));
+            }
             _ => unreachable!("cast to one of these"),
         }
-        let marked = keys[first..].iter_mut().zip(samples.missing_values());
-        marked.filter(|(_, is_missing)| **is_missing).for_each(|(key, _)| *key = None);
+        missing.extend(zip(indices, samples.missing_values()).filter(|it| *it.1).map(|it| *it.0));
         Ok(())
     })?;
-    Ok(keys)
+    missing.iter().for_each(|&sample| keys[sample] = keys[missing[0]]);
+    Ok(SortKeys { keys, missing })
 }
 
 /// Each text's place among the distinct ones, in the order of their bytes.
-fn text_ranks(plan: &Plan, field: usize) -> Result<Vec<Option<u64>>> {
-    let mut numbers = HashMap::<Vec<u8>, u64>::default();
-    let mut keys = Vec::new();
+fn text_ranks(plan: &Plan, field: usize) -> Result<SortKeys> {
+    let mut known = Dictionary::default();
+    let (mut keys, mut missing) = (Vec::new(), Vec::new());
     reserve(&mut keys, plan.len())?;
-    scan_field(plan, field, |samples, _| {
-        for (sample, text) in samples.byte_runs().enumerate() {
-            let next = numbers.len() as u64;
-            let known = numbers.get(text).copied();
-            let number = known.unwrap_or_else(|| *numbers.entry(text.to_vec()).or_insert(next));
-            keys.push((!samples.is_absent(sample)).then_some(number));
+    scan_field(plan, field, |samples, indices| {
+        for (text, &index) in samples.keys(indices.len()).zip(indices) {
+            missing.extend(text.is_none().then_some(index));
+            keys.push(known.add(text.unwrap_or(Term::of(&[]))) as u64);
         }
         Ok(())
     })?;
-    let mut sorted = Vec::from_iter(numbers);
+    let mut sorted = Vec::from_iter(known.into_terms().into_iter().zip(0..));
     sorted.sort_unstable();
     let mut ranks = vec![0; sorted.len()];
-    sorted.iter().zip(0..).for_each(|((_, number), rank)| ranks[*number as usize] = rank);
-    keys.iter_mut().flatten().for_each(|key| *key = ranks[*key as usize]);
-    Ok(keys)
+    sorted.iter().zip(0..).for_each(|(&(_, number), rank): (&(_, usize), _)| ranks[number] = rank);
+    keys.iter_mut().for_each(|key| *key = ranks[*key as usize]);
+    Ok(SortKeys { keys, missing })
 }
 
 const SIGN: u64 = 1 << 63;
 
-fn float_key(value: f64) -> Option<u64> {
-    // Adding zero makes -0.0 equal to 0.0.
-    let bits = (value + 0.0).to_bits();
-    (!value.is_nan()).then_some(if bits & SIGN == 0 { bits ^ SIGN } else { !bits })
+/// The low bits that a narrower float lacks stay 0, so the sort passes over them.
+fn float_key(value: f64) -> u64 {
+    let magnitude = value.abs().to_bits();
+    if value < 0.0 { SIGN - magnitude } else { SIGN + magnitude }
 }

@@ -87,7 +87,7 @@ impl Changes {
         if let Some(&(_, number)) = self.fill.iter().rfind(|(name, _)| name.is_none()) {
             // Only where there are missing values, as the number need not fit the other fields. No class is
             // made up for a sample that has none.
-            for (field, values) in dataset.fields().iter().zip(dataset.all_statistics()?) {
+            for (field, (values, _)) in dataset.fields().iter().zip(dataset.all_statistics()?) {
                 let has_gaps = values.missing() + values.nans() > 0;
                 let is_named = fills.iter().any(|(name, _)| name == field.name());
                 if has_gaps && !is_named && is_numbers(field) && field.classes().is_none() {

@@ -15,10 +15,6 @@ const MOST_CLASSES: f64 = 100_000.0;
 /// The same for one-hot rows, each of whose columns is summed.
 const MOST_COLUMNS: usize = 1000;
 
-/// A column with more different texts than this, or with a longer one, holds no classes.
-const MOST_TEXTS: usize = 1000;
-const LONGEST_CLASS: usize = 200;
-
 pub struct Summary {
     /// For texts and bytes, of their lengths.
     pub values: Statistics,
@@ -32,24 +28,27 @@ impl Summary {
         // Counting takes a pass for each field, and a table can have thousands of integer columns.
         let is_table = format.is_some_and(Format::is_text)
             || matches!(format, Some(Format::Parquet | Format::Arrow));
-        let mut texts = count_texts(dataset)?;
-        let summary = |(field, values): (&Field, Statistics)| {
-            let is_label = field.classes().is_some()
-                || labels::is_named(field)
-                || labels::is_one_integer(field) && !is_table;
-            let counts = match values_in(field) {
-                _ if !is_numbers(field) || !is_label => None,
-                _ if values.count() == 0 || values.max() - values.min() >= MOST_CLASSES => None,
-                1 => whole_numbers(dataset, field)?,
-                _ => one_hot(dataset, field, &values)?,
+        let summary =
+            |(field, (values, texts)): (&Field, (Statistics, Option<BTreeMap<_, u64>>))| {
+                let is_label = field.classes().is_some()
+                    || labels::is_named(field)
+                    || labels::is_one_integer(field) && !is_table;
+                let counts = match values_in(field) {
+                    _ if !is_numbers(field) || !is_label => None,
+                    _ if values.count() == 0 || values.max() - values.min() >= MOST_CLASSES => None,
+                    1 => whole_numbers(dataset, field)?,
+                    _ => one_hot(dataset, field, &values)?,
+                };
+                let named = |(class, count)| (labels::class_name(field, class), count);
+                let classes = match counts {
+                    Some(counts) => Some(counts.into_iter().map(named).collect()),
+                    // Where no text comes twice, they are names or prose.
+                    None => {
+                        texts.filter(|it| it.values().any(|&count| count > 1)).map(Vec::from_iter)
+                    }
+                };
+                Ok(Self { values, classes })
             };
-            let named = |(class, count)| (labels::class_name(field, class), count);
-            let classes = match counts {
-                Some(counts) => Some(counts.into_iter().map(named).collect()),
-                None => texts.remove(field.name()).map(Vec::from_iter),
-            };
-            Ok(Self { values, classes })
-        };
         dataset.fields().iter().zip(dataset.all_statistics()?).map(summary).collect()
     }
 
@@ -61,35 +60,8 @@ impl Summary {
             _ => tensors.select([name])?,
         };
         let dataset = Dataset::options().memory(memory).fields([name]).from_tensors(alone)?;
-        Ok(Self { values: dataset.all_statistics()?[0], classes: None })
+        Ok(Self { values: dataset.all_statistics()?[0].0, classes: None })
     }
-}
-
-/// How often each text occurs in the fields that have few different ones.
-fn count_texts(dataset: &Dataset) -> Result<BTreeMap<&str, BTreeMap<String, u64>>> {
-    let texts = dataset.fields().iter().filter(|field| field.is_text());
-    let uncounted = foldhash::HashMap::<String, u64>::default;
-    let mut fields = BTreeMap::from_iter(texts.map(|field| (field.name(), uncounted())));
-    if fields.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    let mut batches = dataset.select(fields.keys())?.batches(256).sequential();
-    while let Some(batch) = batches.next().filter(|_| !fields.is_empty()).transpose()? {
-        fields.retain(|name, counts| {
-            let Ok(texts) = batch.texts(name) else { return false };
-            for &text in texts.iter().filter(|text| !text.is_empty()) {
-                match counts.get_mut(text) {
-                    Some(count) => *count += 1,
-                    None if text.len() > LONGEST_CLASS => return false,
-                    None => _ = counts.insert(text.to_owned(), 1),
-                }
-            }
-            counts.len() <= MOST_TEXTS
-        });
-    }
-    // Where no text comes twice, they are names or prose.
-    fields.retain(|_, counts| counts.values().any(|&count| count > 1));
-    Ok(fields.into_iter().map(|(name, counts)| (name, counts.into_iter().collect())).collect())
 }
 
 /// Labels are often stored as floats; only the attempt tells them from a regression's targets.

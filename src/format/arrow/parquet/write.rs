@@ -1,6 +1,6 @@
 //! Encodes the columns of a Parquet file on all cores.
 
-use std::fs::File;
+use std::cmp::Reverse;
 use std::sync::Mutex;
 
 use arrow_array::RecordBatch;
@@ -9,10 +9,11 @@ use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory
 use parquet::errors::Result;
 use parquet::file::writer::SerializedFileWriter;
 
+use crate::storage::StagedWriter;
 use crate::sync::{Threads, lock_uninherited, map_each};
 
 pub(in crate::format::arrow) struct ParquetWriter {
-    file: SerializedFileWriter<File>,
+    file: SerializedFileWriter<StagedWriter>,
     factory: ArrowRowGroupWriterFactory,
     /// A writer for each leaf of the present row group, and its rows so far.
     leaves: Vec<ArrowColumnWriter>,
@@ -21,7 +22,7 @@ pub(in crate::format::arrow) struct ParquetWriter {
 
 impl ParquetWriter {
     /// Takes over a `writer` that has no rows yet, with its properties.
-    pub(in crate::format::arrow) fn new(writer: ArrowWriter<File>) -> Result<Self> {
+    pub(in crate::format::arrow) fn new(writer: ArrowWriter<StagedWriter>) -> Result<Self> {
         let (file, factory) = writer.into_serialized_writer()?;
         Ok(Self { file, factory, leaves: Vec::new(), rows: 0 })
     }
@@ -33,11 +34,15 @@ impl ParquetWriter {
         }
         let mut values = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            values.extend(compute_leaves(field, array)?);
+            let bytes = array.get_buffer_memory_size();
+            values.extend(compute_leaves(field, array)?.into_iter().map(|leaf| (bytes, leaf)));
         }
-        let jobs = Vec::from_iter(self.leaves.iter_mut().map(Mutex::new).zip(values));
-        let outcomes =
-            map_each(Threads::Cores, &jobs, |(leaf, values)| lock_uninherited(leaf).write(values));
+        let mut jobs = Vec::from_iter(self.leaves.iter_mut().map(Mutex::new).zip(values));
+        // The largest go first, so that no core is left alone with one at the end.
+        jobs.sort_unstable_by_key(|(_, (bytes, _))| Reverse(*bytes));
+        let outcomes = map_each(Threads::Cores, &jobs, |(leaf, (_, values))| {
+            lock_uninherited(leaf).write(values)
+        });
         outcomes.into_iter().collect::<Result<()>>()?;
         self.rows += batch.num_rows();
 

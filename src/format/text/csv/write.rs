@@ -92,7 +92,26 @@ impl CsvWriter {
             || text.bytes().any(|byte| self.is_special[usize::from(byte)])
     }
 
+    #[inline]
     fn text(&self, text: &str, always_quoted: bool, out: &mut Vec<u8>) {
+        // What starts so is no formula and no comment.
+        if !text.as_bytes().first().is_some_and(u8::is_ascii_alphanumeric) {
+            return self.unusual_text(text, always_quoted, out);
+        }
+        let (mut is_quoted, mut has_quotes) = (always_quoted, false);
+        for byte in text.bytes() {
+            is_quoted |= self.is_special[usize::from(byte)];
+            has_quotes |= byte == b'"';
+        }
+        if has_quotes {
+            return self.unusual_text(text, true, out);
+        }
+        out.extend(is_quoted.then_some(b'"'));
+        out.extend(text.as_bytes());
+        out.extend(is_quoted.then_some(b'"'));
+    }
+
+    fn unusual_text(&self, text: &str, always_quoted: bool, out: &mut Vec<u8>) {
         let text = if self.options.verbatim {
             text.into()
         } else if self.options.spreadsheet_safe {
@@ -110,7 +129,7 @@ impl CsvWriter {
         out.extend(quote);
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, column: &CsvColumn, value: Value, spells_missing: bool, out: &mut Vec<u8>) {
         match value {
             Value::Missing if !spells_missing && self.delimiter != b' ' => {}
@@ -154,18 +173,23 @@ impl Lines for CsvWriter {
     fn line(&self, parts: &[SampleField], out: &mut Vec<u8>) -> Result<()> {
         // A row of nothing would be passed over, so one of its missing values is spelled out.
         // Between spaces, they all are.
-        let spelled = (parts.iter().all(SampleField::is_missing))
-            .then(|| self.columns.iter().position(|column| !column.is_text).unwrap_or(0));
+        let is_empty = parts.iter().all(|part| part.lone_number().is_none() && part.is_missing());
+        let spelled = is_empty.then(|| self.columns.iter().position(|it| !it.is_text).unwrap_or(0));
         let mut at = 0;
         for part in parts {
+            if let Some((values, position)) = part.lone_number() {
+                self.cell(&self.columns[at], Value::Plain(values, position), false, out);
+                out.push(self.delimiter);
+                at += 1;
+                continue;
+            }
             for value in part.cells() {
-                if at > 0 {
-                    out.push(self.delimiter);
-                }
                 self.cell(&self.columns[at], value?, spelled == Some(at), out);
+                out.push(self.delimiter);
                 at += 1;
             }
         }
+        out.pop();
         out.push(b'\n');
         Ok(())
     }

@@ -1,16 +1,34 @@
 //! Writes each sample as an object on a line.
 
 use crate::error::Result;
+use crate::field::Field;
 use crate::format::text::write::{Lines, SampleField, Value, print};
 
-pub(in crate::format::text) struct JsonWriter;
+pub(in crate::format::text) struct JsonWriter {
+    /// What comes before each field's value.
+    keys: Vec<Vec<u8>>,
+}
+
+impl JsonWriter {
+    pub(in crate::format::text) fn new(fields: &[Field]) -> Self {
+        let key = |(at, field): (usize, &Field)| {
+            let mut key = vec![if at == 0 { b'{' } else { b',' }];
+            scalar(&Value::Text(&field.name), &mut key);
+            key.push(b':');
+            key
+        };
+        Self { keys: fields.iter().enumerate().map(key).collect() }
+    }
+}
 
 impl Lines for JsonWriter {
     fn line(&self, parts: &[SampleField], out: &mut Vec<u8>) -> Result<()> {
-        for (at, part) in parts.iter().enumerate() {
-            out.push(if at == 0 { b'{' } else { b',' });
-            scalar(&Value::Text(&part.field.name), out);
-            out.push(b':');
+        for (key, part) in self.keys.iter().zip(parts) {
+            out.extend(key);
+            if let Some((values, position)) = part.lone_number() {
+                write_number(values, position, out);
+                continue;
+            }
             let shape = &part.field.shape;
             let mut next = part.values.start;
             match part.steps {
@@ -60,7 +78,7 @@ fn scalar(value: &Value, out: &mut Vec<u8>) {
 pub(crate) fn write_number(values: &crate::element::Values, position: usize, out: &mut Vec<u8>) {
     print(values, position, out);
     // JSON has no word for it, so this is Python's.
-    if out.ends_with(b"inf") {
+    if out.last() == Some(&b'f') {
         out.truncate(out.len() - 3);
         out.extend(b"Infinity");
     }
