@@ -1,5 +1,5 @@
 //! Trains a small model to predict the next character of a text, and prints what it then writes:
-//! `cargo run --example characters [FILE]`.
+//! `cargo run --release --example characters [FILE]`.
 
 use ndbatch::ndarray::{Array2, ArrayView2, Axis, s};
 use ndbatch::rand::rngs::Xoshiro256PlusPlus;

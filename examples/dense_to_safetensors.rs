@@ -1,6 +1,6 @@
 //! Converts a file of dense records to safetensors, in bounded memory whatever its size.
 //!
-//! `cargo run --example dense_to_safetensors [INPUT LAYOUT OUTPUT]`, with a layout such as
+//! `cargo run --release --example dense_to_safetensors [INPUT LAYOUT OUTPUT]`, with a layout such as
 //! `images:u8[28,28],labels:u8`. With no arguments, it converts a small file that it makes.
 
 use std::path::Path;

@@ -1,5 +1,5 @@
 //! Trains a linear classifier from a folder that `save_to_disk` wrote:
-//! `cargo run --features parquet --example hugging_face [FOLDER]`.
+//! `cargo run --release --features parquet --example hugging_face [FOLDER]`.
 //!
 //! The folder has the splits `train` and `test`, a `ClassLabel` called `label`, and one column of
 //! arrays. Without a folder, one is made from MNIST.

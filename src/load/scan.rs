@@ -40,10 +40,12 @@ pub(crate) fn scan_with(
 ) -> Result<()> {
     let scheduler = prepare(plan, samples.len())?;
     let _entered = scheduler.enter();
-    let (per_read, reading) = read_sizes(plan, &scheduler);
-    let at_once = plan.samples_per_pass();
+    // Another thread makes the next samples while this one uses the last, so each gets half.
+    let overlaps = !plan.has_stages() && samples.len() / plan.samples_per_pass() >= 4;
+    let at_once = plan.samples_per_pass().div_ceil(1 + usize::from(overlaps));
+    let (per_read, reading) = read_sizes(plan, &scheduler, at_once);
     let reader = ColumnReader::of_plan(plan);
-    let is_long = samples.len() / at_once >= 4;
+
     let pieces = pieces(plan.chunks(), samples, per_read);
     let shared = &Arc::new(plan.clone());
     let jobs = reader.read_each(pieces, &scheduler, reading).flat_map(|read| {
@@ -61,11 +63,10 @@ pub(crate) fn scan_with(
     let bytes = plan.chunks().sample_bytes().saturating_mul(2 * at_once as u64);
     let making = match plan.has_stages() {
         true => 2 * scheduler.workers(),
-        // Another thread makes the next samples while this one uses the last.
-        false if is_long => scheduler.width(bytes, 0).min(2),
+        false if overlaps => scheduler.width(bytes, 0).min(2),
         false => 1,
     };
-    scheduler.in_order(making, jobs).try_for_each(|made| {
+    reusing_buffers(plan, scheduler.in_order(making, jobs)).try_for_each(|made| {
         made?.into_iter().try_for_each(|(fields, indices)| each(fields, &indices))
     })
 }
@@ -87,7 +88,7 @@ pub(crate) fn summarize<T: Send + 'static>(
     let _entered = scheduler.enter();
     // A quarter of the usual stays in a core's own cache.
     let at_once = plan.samples_per_pass().div_ceil(4);
-    let (per_read, reading) = read_sizes(plan, &scheduler);
+    let (per_read, reading) = read_sizes(plan, &scheduler, plan.samples_per_pass());
     let bytes = plan.chunks().largest().max(1 << 20).saturating_mul(2);
     let depth = reading.max(scheduler.width(bytes, plan.budget / 2));
     let shared = Arc::new((plan.clone(), ColumnReader::of_plan(plan), work));
@@ -108,8 +109,7 @@ pub(crate) fn summarize<T: Send + 'static>(
             Ok(results)
         }
     });
-    scheduler
-        .in_order(depth, jobs)
+    reusing_buffers(plan, scheduler.in_order(depth, jobs))
         .try_for_each(|results| results?.into_iter().try_for_each(&mut each))
 }
 
@@ -132,9 +132,6 @@ pub(crate) fn gather_held(plan: &Plan) -> Option<Values> {
 
 /// The scheduler for a pass over `count` samples. What would be read many times is copied first.
 fn prepare(plan: &Plan, count: usize) -> Result<Scheduler> {
-    if count >= 4 * plan.samples_per_pass() {
-        keep_freed_buffers();
-    }
     let stored = plan.access();
     let computes = plan.has_stages() || stored.has_stages;
     let workload = if computes { Workload::Computing } else { Workload::Reading };
@@ -150,11 +147,23 @@ fn prepare(plan: &Plan, count: usize) -> Result<Scheduler> {
     Ok(scheduler)
 }
 
-/// The samples in one read, and how many reads are under way at once.
-fn read_sizes(plan: &Plan, scheduler: &Scheduler) -> (usize, usize) {
+/// The same `pieces`. Once there prove to be several, later ones get the memory of earlier ones.
+fn reusing_buffers<T>(plan: &Plan, pieces: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
+    // Smaller buffers are reused anyway.
+    let are_large = plan.chunks().sample_bytes() >= (128 << 10) / plan.samples_per_pass() as u64;
+    let mut count = 0_u64;
+    pieces.inspect(move |_| {
+        count += 1;
+        if count == 4 && are_large {
+            keep_freed_buffers();
+        }
+    })
+}
+
+/// The samples in one read, where so many are made `at_once`, and how many reads are under way.
+fn read_sizes(plan: &Plan, scheduler: &Scheduler, at_once: usize) -> (usize, usize) {
     let table = plan.chunks();
     let access = plan.current_access();
-    let at_once = plan.samples_per_pass();
     let sample_bytes = table.sample_bytes().max(1);
     if access.sequential_only {
         // Each read may cost a pass over the file, so make few.

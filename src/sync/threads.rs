@@ -5,11 +5,11 @@
 
 use std::cell::RefCell;
 use std::num::NonZero;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
-use super::OnceLock;
+use super::{OnceLock, lock_uninherited};
 
 /// The most requests that are waited for at once.
 const NETWORK_THREADS: usize = 128;
@@ -111,27 +111,34 @@ pub(crate) fn map_each<T: Sync, R: Send>(
         Threads::Cores => cores(),
         Threads::Network => NETWORK_THREADS,
     };
+    let results = Vec::from_iter(items.iter().map(|_| Mutex::new(None)));
+    for_each_index(wanted, items.len(), &|at| {
+        let result = work(&items[at]);
+        *lock_uninherited(&results[at]) = Some(result);
+    });
+    results.iter().filter_map(|result| lock_uninherited(result).take()).collect()
+}
+
+/// It is not generic, so that the starting of threads is compiled once.
+fn for_each_index(wanted: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
     let limit = CURRENT.with_borrow(Clone::clone);
     let limit = limit.unwrap_or_else(|| ThreadLimit::new(NETWORK_THREADS));
-    let helpers = limit.take(wanted.min(items.len()).saturating_sub(1));
+    let helpers = limit.take(wanted.min(count).saturating_sub(1));
     let next = AtomicUsize::new(0);
     let drain = || {
         let _entered = limit.enter();
         let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        Vec::from_iter(numbers.map_while(|at| Some((at, work(items.get(at)?)))))
+        numbers.take_while(|&at| at < count).for_each(work);
     };
-    let mut done = thread::scope(|scope| {
+    thread::scope(|scope| {
         // A thread that cannot start leaves its share to the others.
         let start =
             |_| thread::Builder::new().name("ndbatch-each".into()).spawn_scoped(scope, drain);
         let others = Vec::from_iter((0..helpers).flat_map(start));
-        let mut done = drain();
+        drain();
         for other in others {
-            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         }
-        done
     });
     limit.spare.fetch_add(helpers, Relaxed);
-    done.sort_unstable_by_key(|(at, _)| *at);
-    done.into_iter().map(|(_, result)| result).collect()
 }

@@ -169,3 +169,26 @@ fn a_tag_after_the_last_frame_is_no_part_of_it() {
     let [plain, tagged] = [flac, tagged].map(|it| decoded(&it, Audio::mono(8000)).unwrap());
     assert_eq!(plain, tagged);
 }
+
+#[test]
+fn a_random_crop_of_adpcm_is_that_part_of_the_whole() {
+    // Blocks of 256 bytes hold 505 samples: the first as it is, and then steps of four bits.
+    let block = |number: u8| {
+        let steps = (0..252_u8).map(move |at| at.wrapping_mul(number | 1) & 0x9b);
+        [0, number, 0, 0].into_iter().chain(steps)
+    };
+    let data = Vec::from_iter((0..40).flat_map(block));
+    let format =
+        [20, 1 << 16 | 0x11, 8000, 4055, 4 << 16 | 256, 505 << 16 | 2].map(u32::to_le_bytes);
+    let [riff, len] = [40 + data.len(), data.len()].map(|it| (it as u32).to_le_bytes());
+    let file = [&b"RIFF"[..], &riff, b"WAVEfmt ", &format.concat(), b"data", &len, &data].concat();
+
+    let whole = Vec::from_iter(decoded(&file, Audio::mono(8000)).unwrap());
+    assert!((0..40).all(|block| whole[505 * block] == block as f32 / 128.0));
+    let crops =
+        of_files(vec![file; 12]).decode("audio", Audio::mono(8000).random_crop(700)).unwrap();
+    let crops: Array2<f32> =
+        crops.batches(12).shuffle(7, 0).next().unwrap().unwrap().take("audio").unwrap();
+    let start = |crop: &[f32]| whole.windows(700).position(|part| part == crop).expect("a part");
+    assert!(crops.as_slice().unwrap().chunks(700).map(start).max() > Some(10_000));
+}

@@ -269,6 +269,12 @@ fn key_points_are_never_taken_for_an_outline() {
     assert_eq!(first_box("kpt_shape: [3, 2]").unwrap(), [40.0, 20.0, 160.0, 80.0]);
     assert_eq!(first_box("task: segment").unwrap(), [80.0, 40.0, 120.0, 60.0]);
     fails(first_box("nc: 1"), &["kpt_shape", "task: segment"]);
+
+    // A pose of two points has as many numbers as a turned box, and one of one as a triangle.
+    let open = |line| Dataset::open(yolo_folder("1 2 3 4", line, &[]).path());
+    fails(open("0 .5 .5 .6 .6 .4 .4 .55 .55"), &["kpt_shape"]);
+    fails(open("0 .5 .5 .6 .6 .4 .4"), &["kpt_shape"]);
+    assert_eq!(open("0 .5 .2 .8 .5 .5 .8 .2 .5").unwrap().len(), 4);
 }
 
 #[test]
@@ -305,6 +311,27 @@ fn captions_beside_images_are_no_boxes() {
     write_images(root.path());
     write(&root.path().join("a.txt"), "2 cats on a mat");
     assert_eq!(names(&Dataset::open(root.path()).unwrap()), ["image"]);
+}
+
+#[test]
+fn objects_that_fit_both_ways_are_not_guessed_at() {
+    let root = tempdir().unwrap();
+    write_images(root.path());
+    let picture = std::fs::read(root.path().join("a.png")).unwrap();
+    (0..100).for_each(|at| write(&root.path().join(format!("many/{at}.png")), &picture));
+    let open = |last: [u32; 4]| {
+        let row = |at: usize| {
+            let bbox = if at == 99 { last } else { [10, 10, 30, 40] };
+            let objects = json!({"bbox": [bbox], "category": [0]});
+            format!("{}\n", json!({"file_name": format!("{at}.png"), "objects": objects}))
+        };
+        write(&root.path().join("many/metadata.jsonl"), String::from_iter((0..100).map(row)));
+        Dataset::open(root.path().join("many")).unwrap()
+    };
+    assert_eq!(objects(&open([120, 20, 180, 60]))[0].0, [10.0, 10.0, 30.0, 40.0]);
+    assert_eq!(objects(&open([120, 20, 60, 40]))[0].0, [10.0, 10.0, 40.0, 50.0]);
+    let unclear = open([10, 10, 30, 40]);
+    assert!(unclear.field("boxes").is_err() && notes(&unclear).contains("fit both"));
 }
 
 #[test]

@@ -15,6 +15,12 @@ limits! {
         wav[24..28].copy_from_slice(&768_001_u32.to_le_bytes());
         decode(wav, Audio::mono(8000))
     };
+    resampled_length: Unsupported, "past the limit of 2147483647", SLIGHT => {
+        let mut flac = include_bytes!("../audio/fixtures/pcm_16_8000.flac").to_vec();
+        // With 2^25 more samples, it claims to last over an hour.
+        flac[22] |= 2;
+        decode(flac, Audio::mono(768_000))
+    };
     window: Invalid, "65536", (MIB, MIB)
         => decode(Vec::new(), Audio::mono(8000).log_mel(65_537, 160, 80));
 }

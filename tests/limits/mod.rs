@@ -29,6 +29,7 @@ mod remote;
 mod saving;
 mod tables;
 mod text;
+mod views;
 
 use std::fmt::Debug;
 use std::fs::{self, File};

@@ -145,3 +145,15 @@ fn the_ids_are_those_of_pythons_tokenizers() {
         }
     }
 }
+
+#[cfg(feature = "tokenizers")]
+#[test]
+fn the_length_of_a_tokenizer_with_unused_ids_is_past_its_greatest() {
+    let json = r#"{"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"},
+        "model": {"type": "WordLevel", "unk_token": "?", "vocab": {"?": 0, "to": 1, "be": 9}}}"#;
+    let folder = tempfile::tempdir().unwrap();
+    let tokenizer = Tokenizer::open(super::write(folder.path(), "tokenizer.json", json)).unwrap();
+    assert_eq!(tokenizer.len(), 10);
+    assert_eq!(tokenizer.encode("to be").unwrap(), [1, 9]);
+    assert_eq!(tokenizer.decode(&[9]).unwrap(), "be");
+}

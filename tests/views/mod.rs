@@ -11,6 +11,7 @@ mod model;
 mod neighbours;
 mod nesting;
 mod packing;
+mod passes;
 mod precision;
 #[cfg(feature = "image")]
 mod random;

@@ -20,8 +20,8 @@ const OBJECTS: &str = "objects";
 const BOX_KEYS: [&str; 3] = ["bbox", "bboxes", "boxes"];
 const LABEL_KEYS: [&str; 6] = ["category", "categories", "category_id", "label", "labels", "class"];
 
-/// How many images are asked.
-const EVIDENCE: usize = 64;
+/// How many images are asked at first, and how many if those fit both ways.
+const EVIDENCE: [usize; 2] = [64, 1024];
 
 /// Its inputs are the image, and then the leaves or the JSON.
 #[derive(Clone, PartialEq)]
@@ -66,8 +66,7 @@ pub(in crate::find) fn add_boxes(plan: Plan, notes: &mut Vec<String>) -> Result<
         )
     };
 
-    let tried = plan.len().min(EVIDENCE);
-    let fitting = |plan: &Plan| {
+    let fitting = |plan: &Plan, tried: usize| {
         let mut count = 0;
         let add = |_, rows: &[usize]| {
             count += rows.len();
@@ -75,11 +74,22 @@ pub(in crate::find) fn add_boxes(plan: Plan, notes: &mut Vec<String>) -> Result<
         };
         load::scan_with(&plan.select(&[BOXES])?, 0..tried, OnBadSample::Skip, add).map(|()| count)
     };
-    // Corners that are taken for sizes soon reach past the image, so sizes are right if all fit.
-    let sized = fitting(&read_as(false))?;
-    let corners = if sized < tried { fitting(&read_as(true))? } else { 0 };
+    // Corners that are taken for sizes soon reach past the image, and sizes that are taken for
+    // corners soon end before they start.
+    let ask = |images: usize| -> Result<[usize; 3]> {
+        let tried = plan.len().min(images);
+        Ok([tried, fitting(&read_as(false), tried)?, fitting(&read_as(true), tried)?])
+    };
+    let [tried, sized, corners] = match ask(EVIDENCE[0])? {
+        [tried, sized, corners] if sized == corners && 2 * sized >= tried => ask(EVIDENCE[1])?,
+        found => found,
+    };
     if 2 * sized.max(corners) < tried {
         notes.push(format!("there are no {BOXES:?}, as {OBJECTS:?} has no boxes in pixels with numbers for their classes; a `map` can make them"));
+        return Ok(plan);
+    }
+    if sized == corners {
+        notes.push(format!("there are no {BOXES:?}, as those of {OBJECTS:?} fit both as x1 y1 x2 y2 and as x y width height; a `map` can make them"));
         return Ok(plan);
     }
     let convention = if corners > sized { "x1 y1 x2 y2" } else { "x y width height" };

@@ -139,9 +139,18 @@ fn label_paths(root: &Path, below: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// Outlines differ in length, apart from the four corners of turned boxes. Poses do not.
 fn check_not_poses(lines: &[String]) -> Result<()> {
-    let lens: HashSet<_> = lines.iter().filter_map(|line| Some(row(line)?.1.len())).collect();
+    let rows = Vec::from_iter(lines.iter().filter_map(|line| Some(row(line)?.1)));
+    let lens: HashSet<_> = rows.iter().map(Vec::len).collect();
+    let is_box = |numbers: &&Vec<f64>| match numbers[..] {
+        // Its diagonals halve each other, or nearly so where it is drawn by hand.
+        [x1, y1, x2, y2, x3, y3, x4, y4] => {
+            let diagonals = (x3 - x1).hypot(y3 - y1) + (x4 - x2).hypot(y4 - y2);
+            (x1 + x3 - x2 - x4).hypot(y1 + y3 - y2 - y4) <= diagonals / 4.0
+        }
+        _ => numbers.len() <= 5,
+    };
     ensure!(
-        lines.len() < 4 || lens.len() > 1 || lens.iter().all(|&len| len <= 8),
+        lines.len() < 4 || lens.len() > 1 || 2 * rows.iter().filter(is_box).count() > rows.len(),
         Ambiguous,
         "the labels may be boxes with key points, or outlines; write `kpt_shape: [..]` or `task: segment` in data.yaml"
     );
