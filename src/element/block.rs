@@ -73,9 +73,15 @@ impl Block {
             Memory::Own(bytes) => bytes,
             Memory::Lent(bytes) => bytes,
             Memory::Adopted(values) => values.bytes(),
-            Memory::Shared(block) => block.bytes(),
+            Memory::Shared(block) => block.shared_bytes(),
         };
         &all[self.held.clone()]
+    }
+
+    /// Keeps [`Self::bytes`] from calling itself, which would stop it from being inlined.
+    #[inline(never)]
+    fn shared_bytes(&self) -> &[u8] {
+        self.bytes()
     }
 
     pub(crate) fn len(&self) -> usize {

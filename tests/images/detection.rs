@@ -275,6 +275,9 @@ fn key_points_are_never_taken_for_an_outline() {
     fails(open("0 .5 .5 .6 .6 .4 .4 .55 .55"), &["kpt_shape"]);
     fails(open("0 .5 .5 .6 .6 .4 .4"), &["kpt_shape"]);
     assert_eq!(open("0 .5 .2 .8 .5 .5 .8 .2 .5").unwrap().len(), 4);
+    let slanted =
+        yolo_folder("1 2 3 4", "0 .4 .2 .6 .2 .9 .8 .1 .8", &[("data.yaml", "task: obb")]);
+    assert_eq!(objects(&Dataset::open(slanted.path()).unwrap())[0].0, [20.0, 20.0, 180.0, 80.0]);
 }
 
 #[test]
@@ -319,19 +322,23 @@ fn objects_that_fit_both_ways_are_not_guessed_at() {
     write_images(root.path());
     let picture = std::fs::read(root.path().join("a.png")).unwrap();
     (0..100).for_each(|at| write(&root.path().join(format!("many/{at}.png")), &picture));
-    let open = |last: [u32; 4]| {
+    let open = |from: usize, last: [u32; 4]| {
         let row = |at: usize| {
-            let bbox = if at == 99 { last } else { [10, 10, 30, 40] };
+            let bbox = if at >= from { last } else { [10, 10, 30, 40] };
             let objects = json!({"bbox": [bbox], "category": [0]});
             format!("{}\n", json!({"file_name": format!("{at}.png"), "objects": objects}))
         };
         write(&root.path().join("many/metadata.jsonl"), String::from_iter((0..100).map(row)));
         Dataset::open(root.path().join("many")).unwrap()
     };
-    assert_eq!(objects(&open([120, 20, 180, 60]))[0].0, [10.0, 10.0, 30.0, 40.0]);
-    assert_eq!(objects(&open([120, 20, 60, 40]))[0].0, [10.0, 10.0, 40.0, 50.0]);
-    let unclear = open([10, 10, 30, 40]);
-    assert!(unclear.field("boxes").is_err() && notes(&unclear).contains("fit both"));
+    assert_eq!(objects(&open(80, [120, 20, 180, 60]))[0].0, [10.0, 10.0, 30.0, 40.0]);
+    assert_eq!(objects(&open(80, [120, 20, 60, 40]))[0].0, [10.0, 10.0, 40.0, 50.0]);
+    // Both readings agree here.
+    assert_eq!(objects(&open(0, [0, 0, 30, 40]))[0].0, [0.0, 0.0, 30.0, 40.0]);
+    // One bad box decides nothing.
+    for unclear in [open(100, [0; 4]), open(99, [120, 20, 180, 60])] {
+        assert!(unclear.field("boxes").is_err() && notes(&unclear).contains("fit both"));
+    }
 }
 
 #[test]

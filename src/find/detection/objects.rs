@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{BOXES, IMAGE, LABELS};
 use crate::boxes::{self, Corners};
+use crate::element::Values;
 use crate::error::{Result, ensure, error};
 use crate::field::{DType, Field};
 use crate::format::picture::Frame;
@@ -66,37 +67,71 @@ pub(in crate::find) fn add_boxes(plan: Plan, notes: &mut Vec<String>) -> Result<
         )
     };
 
-    let fitting = |plan: &Plan, tried: usize| {
-        let mut count = 0;
-        let add = |_, rows: &[usize]| {
-            count += rows.len();
-            Ok(())
-        };
-        load::scan_with(&plan.select(&[BOXES])?, 0..tried, OnBadSample::Skip, add).map(|()| count)
-    };
-    // Corners that are taken for sizes soon reach past the image, and sizes that are taken for
-    // corners soon end before they start.
-    let ask = |images: usize| -> Result<[usize; 3]> {
-        let tried = plan.len().min(images);
-        Ok([tried, fitting(&read_as(false), tried)?, fitting(&read_as(true), tried)?])
-    };
-    let [tried, sized, corners] = match ask(EVIDENCE[0])? {
-        [tried, sized, corners] if sized == corners && 2 * sized >= tried => ask(EVIDENCE[1])?,
-        found => found,
-    };
-    if 2 * sized.max(corners) < tried {
+    let ask = |images| Fits::of([read_as(false), read_as(true)], plan.len().min(images));
+    let mut fits = ask(EVIDENCE[0])?;
+    if fits.are_boxes() && !fits.is_clear() {
+        fits = ask(EVIDENCE[1])?;
+    }
+    if !fits.are_boxes() {
         notes.push(format!("there are no {BOXES:?}, as {OBJECTS:?} has no boxes in pixels with numbers for their classes; a `map` can make them"));
         return Ok(plan);
     }
-    if sized == corners {
+    if fits.differing > 0 && !fits.is_clear() {
         notes.push(format!("there are no {BOXES:?}, as those of {OBJECTS:?} fit both as x1 y1 x2 y2 and as x y width height; a `map` can make them"));
         return Ok(plan);
     }
+    let Fits { sized, corners, .. } = fits;
     let convention = if corners > sized { "x1 y1 x2 y2" } else { "x y width height" };
     notes.push(format!(
         "{BOXES:?} has the boxes of {OBJECTS:?}, which fit the first images as {convention}"
     ));
     Ok(read_as(corners > sized))
+}
+
+/// How many of the first images fit each reading. Corners that are taken for sizes soon reach past
+/// the image, and sizes that are taken for corners soon end before they start.
+struct Fits {
+    tried: usize,
+    sized: usize,
+    corners: usize,
+    /// The images for which the reading matters, which leaves out those with no box.
+    differing: usize,
+}
+
+impl Fits {
+    fn of(readings: [Plan; 2], tried: usize) -> Result<Self> {
+        let [sized, corners] = readings.map(|plan| {
+            let mut all = vec![None; tried];
+            load::scan_with(
+                &plan.select(&[BOXES])?,
+                0..tried,
+                OnBadSample::Skip,
+                |fields, images| {
+                    let Values::F32(numbers) = &fields[0].values else {
+                        unreachable!("boxes are f32")
+                    };
+                    for (&image, span) in images.iter().zip(fields[0].spans(images.len())) {
+                        all[image] = Some(numbers[span].to_vec());
+                    }
+                    Ok(())
+                },
+            )
+            .map(|()| all)
+        });
+        let (sized, corners) = (sized?, corners?);
+        let differing = sized.iter().zip(&corners).filter(|(one, other)| one != other).count();
+        let [sized, corners] = [sized, corners].map(|all| all.iter().flatten().count());
+        Ok(Self { tried, sized, corners, differing })
+    }
+
+    fn are_boxes(&self) -> bool {
+        2 * self.sized.max(self.corners) >= self.tried
+    }
+
+    /// Whether one reading leads by more than a few bad boxes could explain.
+    fn is_clear(&self) -> bool {
+        10 * self.sized.abs_diff(self.corners) > self.differing
+    }
 }
 
 impl Objects {

@@ -72,10 +72,11 @@ impl YoloDescription {
             let items = value(yaml, split).map(|it| it.items).unwrap_or_default();
             items.into_iter().map(move |item| (split, unquoted(&item)))
         };
-        let is_segments = value(yaml, "task").is_some_and(|it| it.items == ["segment"]);
+        let is_outlines =
+            value(yaml, "task").is_some_and(|it| it.items == ["segment"] || it.items == ["obb"]);
         Ok(Self {
             names: value(yaml, "names").map_or(Ok(Vec::new()), names)?,
-            has_keypoints: value(yaml, "kpt_shape").map(|_| true).or(is_segments.then_some(false)),
+            has_keypoints: value(yaml, "kpt_shape").map(|_| true).or(is_outlines.then_some(false)),
             splits: ["train", "val", "test"].into_iter().flat_map(places).collect(),
         })
     }
