@@ -109,6 +109,12 @@ pub const JOBS: &[(&str, Job)] = &[
     ("tensors_npz", |it| it.pixels_of("images.npz")),
     ("tensors_safetensors", |it| it.pixels_of("images.safetensors")),
     ("command_inspect", |it| it.command("inspect table.parquet --stats")),
+    ("command_preview", |it| it.command("preview images.safetensors ours.png")),
+    ("command_index", |it| {
+        // An index that is there already would be read in place of the shard.
+        drop(std::fs::remove_file(it.folder.join("shards/.index.ndbatch")));
+        it.command("index shards")
+    }),
     ("command_verify", |it| it.command("verify images.npz")),
     ("command_convert", |it| it.command("convert images.npz copy.safetensors --force")),
 ];

@@ -3,14 +3,19 @@
 Like ndbatch, a job that saves syncs its file. A command's peer is not charged for starting Python.
 """
 
+import io
+import json
 import os
 import sys
+import tarfile
 import time
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import safetensors.numpy
+from PIL import Image
 from sklearn.model_selection import GroupShuffleSplit, StratifiedKFold, train_test_split
 
 ROWS, BATCH = int(sys.argv[1]), 256
@@ -37,6 +42,12 @@ for name, frame in {"table": table, "users": users, "documents": documents}.item
     frame.write_parquet(f"{name}.parquet")
 np.savez("images.npz", pixels=pixels)
 safetensors.numpy.save_file({"pixels": pixels}, "images.safetensors")
+os.mkdir("shards")
+with tarfile.open("shards/train.tar", "w") as shard:
+    for number, picture in enumerate(pixels[::10]):
+        member = tarfile.TarInfo(f"{number}.bin")
+        member.size = picture.size
+        shard.addfile(member, io.BytesIO(picture.tobytes()))
 
 
 def count(query):
@@ -67,6 +78,19 @@ def saved(write, name, rows=ROWS):
 
 def save_tensors(array):
     return saved(lambda name: safetensors.numpy.save_file({"pixels": array}, name), "theirs.safetensors", len(array))
+
+
+def preview():
+    first = safetensors.safe_open("images.safetensors", "numpy").get_slice("pixels")[:64]
+    sheet = Image.fromarray(first.reshape(8, 8, 8, 8, 3).swapaxes(1, 2).reshape(64, 64, 3))
+    with Image.open("ours.png") as ours:
+        return saved(sheet.resize(ours.size, Image.NEAREST).save, "theirs.png", 1)
+
+
+def index():
+    with tarfile.open("shards/train.tar") as shard:
+        members = json.dumps([(it.name, it.offset_data, it.size) for it in shard])
+    return saved(lambda name: Path(name).write_text(members), "theirs.json", 1)
 
 
 rows = table.lazy()
@@ -113,6 +137,8 @@ JOBS = {
     "tensors_npz": lambda: np.load("images.npz")["pixels"].size,
     "tensors_safetensors": lambda: safetensors.numpy.load_file("images.safetensors")["pixels"].size,
     "command_inspect": lambda: int(len(pl.read_parquet("table.parquet").describe(percentiles=None)) > 0),
+    "command_preview": preview,
+    "command_index": index,
     "command_verify": lambda: int(zipfile.ZipFile("images.npz").testzip() is None),
     "command_convert": lambda: int(save_tensors(np.load("images.npz")["pixels"]) > 0),
 }
