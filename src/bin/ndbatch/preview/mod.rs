@@ -74,6 +74,7 @@ fn png_path(text: &str) -> Result<PathBuf, &'static str> {
 const USUAL_VALUES: usize = 1 << 22;
 
 const USUAL_ROWS: usize = 10;
+const USUAL_PICTURES: usize = 64;
 
 /// The side of the square that an image file is drawn in, unless `--shape` says otherwise.
 const IMAGE_SIDE: usize = 144;
@@ -95,18 +96,33 @@ impl Preview {
             return Err(Failure::usage(format!("--start {start} is past the last sample, {last}")));
         }
         let _spinner = progress::spinner("reading");
+        let dataset = self.shortened(dataset);
         match &self.out {
             Some(out) => self.draw(dataset, out),
-            None => rows::render(&dataset, &|dataset| self.read(dataset, USUAL_ROWS, 0)),
+            None => rows::render(&dataset, len, &|dataset| self.read(dataset, USUAL_ROWS, 0)),
         }
+    }
+
+    /// The samples up to the last that may be shown, since `get` would read all that fit the budget.
+    fn shortened(&self, dataset: Dataset) -> Dataset {
+        // Errors about an image or a recording have to name its file, which a copy does not know.
+        let has_files = dataset.fields().iter().any(Field::is_bytes);
+        if self.shuffle.is_some() || has_files || !dataset.info().is_resident() {
+            return dataset;
+        }
+        let end = self.start.saturating_add(self.count.map_or(USUAL_PICTURES, NonZeroUsize::get));
+        // A bad sample may be among those that are not shown.
+        dataset.slice(..end).and_then(|first| first.materialize()).unwrap_or(dataset)
     }
 
     fn draw(&self, dataset: Dataset, out: &Path) -> Result<String> {
         let files = images::fields_of(&dataset);
         let dataset = match sounds::fields_of(&dataset).first().filter(|_| files.is_empty()) {
-            Some(name) => {
-                sounds::spectrograms(&dataset, name, self.read(&dataset, 64, 0)?.indices())?
-            }
+            Some(name) => sounds::spectrograms(
+                &dataset,
+                name,
+                self.read(&dataset, USUAL_PICTURES, 0)?.indices(),
+            )?,
             None => dataset,
         };
         let (image, others) = choose(dataset.fields(), &files)?;
@@ -156,7 +172,7 @@ impl Preview {
         let image = &dataset.fields()[0];
         let first = |steps: usize| {
             let values = values_in(image).saturating_mul(steps).max(1);
-            self.read(dataset, (USUAL_VALUES / values).clamp(1, 64), values)
+            self.read(dataset, (USUAL_VALUES / values).clamp(1, USUAL_PICTURES), values)
         };
         // How large padded sequences are shows only once they are read.
         let batch = first(1)?;

@@ -18,8 +18,12 @@ const MOST_VALUES: usize = LONGEST_CELL / 3 + 1;
 
 const GAP: &str = "NA";
 
-/// `read` gives the same samples of any view of `dataset`.
-pub fn render(dataset: &Dataset, read: &dyn Fn(&Dataset) -> Result<Batch>) -> Result<String> {
+/// `read` gives the same samples of any view of `dataset`, which is the start of `len` samples.
+pub fn render(
+    dataset: &Dataset,
+    len: usize,
+    read: &dyn Fn(&Dataset) -> Result<Batch>,
+) -> Result<String> {
     let fields = &dataset.fields()[..dataset.fields().len().min(MOST_FIELDS)];
     let shown = dataset.select(fields.iter().map(Field::name))?;
     // No array has missing values, so they are found as the values that follow what they are filled with.
@@ -39,7 +43,7 @@ pub fn render(dataset: &Dataset, read: &dyn Fn(&Dataset) -> Result<Batch>) -> Re
         all if all > MOST_FIELDS => format!(", {MOST_FIELDS} of {all} fields (use --fields)"),
         _ => String::new(),
     };
-    Ok(format!("{}{} of {}{more}", table(&rows), rows.len() - 1, counted(dataset.len(), "sample")))
+    Ok(format!("{}{} of {}{more}", table(&rows), rows.len() - 1, counted(len, "sample")))
 }
 
 fn cells(batches: &mut [Batch; 2], field: &Field) -> ndbatch::Result<Vec<String>> {
