@@ -68,7 +68,7 @@ impl Dictionary {
         number
     }
 
-    /// The bytes of each term, by its number.
+    /// The bytes of each term, by its number. Every term must have been made from bytes.
     pub(crate) fn into_terms(self) -> Vec<Vec<u8>> {
         let mut terms = vec![Vec::new(); self.len()];
         for (word, number) in self.short {

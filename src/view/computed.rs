@@ -274,6 +274,7 @@ impl Computed {
         };
         let widest = layout.iter().map(Column::bytes).fold(64, usize::max);
         let at_once = ((1 << 20) / widest).max(1);
+        // A large stack is made on all cores. After any failure, the loop below finds the bad samples.
         if let [column] = &layout[..]
             && !column.has_offsets
             && !self.plan.has_stages()

@@ -85,10 +85,11 @@ impl Flatten {
                 continue;
             }
             // One by one, so that a bad document fails no other.
-            let copy = |document, runs: &[Range<usize>]| {
+            let copy = |document: usize, runs: &[Range<usize>]| {
+                let first = self.starts[document];
                 or_faults(column, Request { runs, ..request }.rows(), out, |out| {
-                    let steps = |run: &Range<usize>| documents.steps(place, document, run.clone());
-                    runs.iter().try_for_each(|run| out[0].extend(steps(run)?))
+                    let mut runs = runs.iter().map(|run| first + run.start..first + run.end);
+                    runs.try_for_each(|run| self.copy(&documents, place, run, &mut out[0]))
                 })
             };
             by_piece(request.runs, |step| self.document_at(step), copy)?;
